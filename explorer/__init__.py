@@ -1,0 +1,1 @@
+"""See, change and teach what the Triton compiler does."""

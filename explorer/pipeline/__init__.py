@@ -1,0 +1,20 @@
+"""Steps that turn text into text, and the traces they leave. Knows no target, no Triton and no UI."""
+
+from explorer.pipeline.cache import Cache
+from explorer.pipeline.step import Action, Outcome, Pipeline, Step, StepError, perform, unknown_name
+from explorer.pipeline.trace import Failure, StepResult, Trace, trace_of
+
+__all__ = [
+    "Action",
+    "Cache",
+    "Failure",
+    "Outcome",
+    "Pipeline",
+    "Step",
+    "StepError",
+    "StepResult",
+    "Trace",
+    "perform",
+    "trace_of",
+    "unknown_name",
+]

@@ -1,0 +1,71 @@
+"""Runs a pipeline over a text and keeps every intermediate result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from explorer.pipeline.step import Action, Outcome, Pipeline, perform
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a kernel did not compile. `step` is an id or "frontend"; `line` is in the Python source."""
+
+    step: str
+    message: str
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class StepResult:
+    """A step and the IR after it. A step that failed or was never reached has no text."""
+
+    id: str
+    name: str
+    stage: str
+    enabled: bool
+    required: bool
+    changed: bool = False
+    text: str = field(default="", repr=False)
+    seconds: float = 0.0
+    diagnostics: str = ""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The text that went in, and what every step made of it."""
+
+    source: str = field(repr=False)
+    steps: tuple[StepResult, ...]
+    error: Failure | None = None
+
+    @property
+    def stages(self) -> dict[str, str]:
+        """The last text of each stage that was reached."""
+        return {step.stage: step.text for step in self.steps if step.text}
+
+
+def trace_of(
+    pipeline: Pipeline,
+    source: str,
+    execute: Callable[[Action, str], Outcome] = perform,
+    on_step: Callable[[StepResult], None] | None = None,
+) -> Trace:
+    """`execute` decides where an action runs and what is cached. `on_step` may raise, to cancel."""
+    text, error, results = source, None, []
+    for step in pipeline.steps:
+        header = (step.id, step.name, step.stage, step.enabled, step.required)
+        if error:
+            results.append(StepResult(*header))
+            continue
+        outcome = execute(step.action, text) if step.enabled else Outcome(text, 0.0, step.warning)
+        if outcome.error is not None:
+            error = Failure(step.id, outcome.error, outcome.line)
+        changed = not error and outcome.text != text
+        if changed or error:
+            text = outcome.text
+        results.append(StepResult(*header, changed, text, outcome.seconds, outcome.diagnostics))
+        if on_step:
+            on_step(results[-1])
+    return Trace(source, tuple(results), error)
