@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from explorer.frontend.arguments import Argument, Array
 from explorer.frontend.program import Program
 from explorer.pipeline import Pipeline, Step, Trace
 
@@ -20,6 +22,23 @@ class Option:
     choices: tuple[Any, ...] = ()
 
 
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A launch as the worker hands it to a target.
+
+    Each region is page-aligned host memory, with canaries round the arrays in it. A device that copies
+    every region whole, to an address that is a multiple of 256, keeps aliasing, alignment and canaries.
+    """
+
+    grid: tuple[int, int, int]
+    arguments: tuple[Argument, ...]  # One for each of `program.parameters`.
+    regions: tuple[np.ndarray, ...]
+
+    def address(self, array: Array) -> int:
+        """The host address that the kernel's pointer has."""
+        return self.regions[array.region].ctypes.data + array.offset
+
+
 class LaunchError(Exception):
     """The kernel could not be launched, or stopped with an error. The message is for the user."""
 
@@ -28,6 +47,7 @@ class Target(ABC):
     """A machine to compile for. Instances are small and picklable: they cross to the worker."""
 
     name: str
+    shares_host_memory = False  # Whether its code can follow a host address that it finds in a table.
 
     @abstractmethod
     def backend(self) -> Any:
@@ -50,10 +70,22 @@ class Target(ABC):
         """None if this machine can run the code."""
 
     @abstractmethod
-    def launch(
-        self, program: Program, trace: Trace, grid: tuple[int, int, int], arguments: Sequence[Any]
-    ) -> Any:
-        """In the worker: run the trace's last text on `arguments`, one for each of `program.parameters`."""
+    def launch(self, program: Program, trace: Trace, call: Call) -> None:
+        """In the worker: run the trace's code once, and leave what it wrote in `call.regions`."""
+
+    @abstractmethod
+    def time(
+        self, program: Program, trace: Trace, call: Call, written: tuple[int, ...], budget: float
+    ) -> list[float]:
+        """In the worker: the seconds of each of as many launches as fit in `budget` seconds, at least one.
+
+        The regions numbered in `written` are put back before each launch, since a kernel may not be
+        repeatable on its own output. Warm-up is not counted.
+        """
+
+    def uses_tf32(self, program: Program, trace: Trace) -> bool:
+        """Whether some fp32 dot is computed with 10 bits of mantissa, which widens the tolerance."""
+        return False
 
     def resources(self, program: Program, trace: Trace) -> dict[str, Any]:
         """Figures of the compiled code, such as registers and spills."""
