@@ -1,0 +1,40 @@
+"""The `explorer` command."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+# Each is a module here with `configure(parser)` and `run(arguments) -> int`, imported only when chosen.
+COMMANDS = {
+    "show": "print a stage, the pass list or a diff, for a script, an IR file or a saved exploration",
+}
+
+
+class CommandError(Exception):
+    """A command cannot do what was asked. The message is for the user, and is shown with no traceback."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="explorer", description="See what the Triton compiler does.")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.configure(command)
+    arguments = parser.parse_args(argv)
+    try:
+        return module.run(arguments)
+    except BrokenPipeError:  # As in `explorer show … | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (CommandError, OSError) as error:
+        print(f"explorer {arguments.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

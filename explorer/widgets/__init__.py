@@ -1,0 +1,1 @@
+"""The explorer inside a notebook: the widget, the magics and the offline page."""
