@@ -1,1 +1,4 @@
-"""The CPU backend for Triton. Triton imports this while it is half loaded, so it imports nothing."""
+"""The CPU backend for Triton, usable without the explorer."""
+
+# Importing Triton imports `compiler` and `driver`, and must not find either half loaded.
+import triton  # noqa: F401

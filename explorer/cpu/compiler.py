@@ -1,0 +1,56 @@
+"""The compiler half of the Triton plug-in. Every `import triton` loads this, so the rest is imported late."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any
+
+from triton.backends.compiler import BaseBackend, GPUTarget, Language
+
+from explorer.cpu.options import CpuOptions
+
+TARGET = GPUTarget("cpu", "native", 32)
+
+
+class CpuBackend(BaseBackend):
+    """Tells Triton's frontend what the CPU takes, and gives it the stages from TTIR to an object file."""
+
+    binary_ext = "o"
+
+    def __init__(self, target: GPUTarget = TARGET) -> None:
+        super().__init__(target)
+
+    @staticmethod
+    def supports_target(target: GPUTarget) -> bool:
+        return target.backend == "cpu"
+
+    def hash(self) -> str:
+        from explorer.cpu.stages import fingerprint
+
+        return fingerprint()
+
+    def parse_options(self, options: dict[str, Any]) -> CpuOptions:
+        # Inductor names no architecture, and sets `debug` on every kernel only to keep its own assertions.
+        defaults = {"arch": self.target.arch} if self.target.arch else {"sanitize_memory": False}
+        return CpuOptions.of(defaults | options)
+
+    def add_stages(self, stages: dict[str, Any], options: CpuOptions, language: Language) -> None:
+        from explorer.cpu.stages import triton_stages
+
+        stages.update(triton_stages(options, language))
+
+    def load_dialects(self, context: Any) -> None:
+        """The CPU needs none beyond Triton's own."""
+
+    def pack_metadata(self, metadata: Any) -> tuple[()]:
+        return ()
+
+    def get_codegen_implementation(self, options: CpuOptions) -> dict[str, Any]:
+        from explorer.cpu.fp8e4b15 import convert
+
+        return {"min_dot_size": lambda left, right: (1, 1, 1), "convert_custom_types": convert}
+
+    def get_module_map(self) -> dict[str, ModuleType]:
+        from explorer.cpu import libdevice
+
+        return {f"triton.language.extra.{vendor}libdevice": libdevice for vendor in ("", "cuda.", "hip.")}

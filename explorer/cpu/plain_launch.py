@@ -1,0 +1,80 @@
+"""What Triton calls to load and launch a compiled kernel, as in `kernel[grid](...)`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+_NO_LIMIT = 2**31 - 1
+
+
+@dataclass
+class Binary:
+    """Triton's handle for an object file. It is linked at its first launch, which knows the signature."""
+
+    object_file: bytes
+    kernel: Any = None
+
+
+class Loader:
+    """The driver's `utils`."""
+
+    def load_binary(self, name: str, object_file: bytes, shared: int, device: object) -> tuple[Any, ...]:
+        """Returns the module, the function, registers, spills and the most threads in a block."""
+        binary = Binary(object_file)
+        return binary, binary, 0, 0, _NO_LIMIT
+
+    def get_device_properties(self, device: object = None) -> dict[str, int]:
+        """In CUDA's terms, so that code which sizes a persistent grid gets a program for each thread."""
+        from explorer.cpu.runtime import get_num_threads
+
+        limits = {"max_shared_mem": _NO_LIMIT, "max_num_regs": _NO_LIMIT, "warpSize": 32}
+        return {"multiprocessor_count": get_num_threads(), **limits}
+
+
+class Launcher:
+    """The driver's `launcher_cls`. It holds plain data, since Inductor pickles it."""
+
+    def __init__(self, source: Any, metadata: Any) -> None:
+        self._signature = dict(source.signature)
+        if function := getattr(source, "fn", None):
+            # A hand-made signature may be in any order, and may give a constant a type or leave it out.
+            constants = {function.arg_names[path[0]] for path in source.constants if len(path) == 1}
+            self._signature = {
+                name: "constexpr" if name in constants else source.signature[name]
+                for name in function.arg_names
+                if name in source.signature
+            }
+        self._name, self._arch = metadata.name, metadata.arch
+        self._threads = 1 if metadata.preset == "reference" else None
+        self._cooperative = bool(metadata.launch_cooperative_grid)
+
+    def __call__(
+        self,
+        x: int,
+        y: int,
+        z: int,
+        stream: object,
+        binary: Binary,
+        packed_metadata: object,
+        launch_metadata: object,
+        on_enter: Callable[[object], None] | None,
+        on_exit: Callable[[object], None] | None,
+        *arguments: Any,
+    ) -> None:
+        kernel = binary.kernel or self._load(binary)
+        if on_enter is not None:
+            on_enter(launch_metadata)
+        kernel.launch((x, y, z), arguments, self._threads, self._cooperative)
+        if on_exit is not None:
+            on_exit(launch_metadata)
+
+    def _load(self, binary: Binary) -> Any:
+        from explorer.cpu.abi import entry_symbol
+        from explorer.cpu.runtime import Kernel, KernelError
+
+        if not binary.object_file:
+            raise KernelError(f"{self._name} was compiled for {self._arch}, which this machine cannot run.")
+        binary.kernel = kernel = Kernel(binary.object_file, entry_symbol(self._name), self._signature)
+        return kernel

@@ -1,0 +1,73 @@
+"""The CPU's pass list, cut into the stages that `triton.compile` runs and keeps on disk."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from triton.backends.compiler import Language
+from triton.errors import TritonError
+
+from explorer.cpu import codegen, passes, ttir
+from explorer.cpu.options import CpuOptions
+from explorer.cpu.runtime import linking
+from explorer.pipeline import Step, StepError
+
+# The names under which other backends keep the same stages.
+ALIASES = {"linalg": "ttsharedir", "llvm-ir": "llir", "asm": "cpuasm"}
+
+Stage = Callable[[Any, dict[str, Any]], str | bytes]
+
+
+class CpuCompilationError(TritonError):
+    """The CPU backend cannot compile this kernel."""
+
+
+@functools.cache
+def fingerprint() -> str:
+    """All that compiled code depends on, apart from Triton, the kernel and the options."""
+    host = codegen.machine("native")
+    facts = (host.triple, host.cpu, host.features, version("torch-mlir"), version("llvmlite"))
+    digest = hashlib.sha256(repr(facts).encode())
+    for path in sorted(Path(__file__).parent.rglob("*")):
+        if path.is_file() and path.parent.name != "__pycache__":
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def triton_stages(options: CpuOptions, language: Language) -> dict[str, Stage]:
+    """Each stage makes its text from the last one's. The last makes the object file that is loaded."""
+    if language is not Language.TRITON:
+        raise CpuCompilationError("A Gluon kernel is written in a GPU's layouts, and cannot run on the CPU.")
+    steps = [step for step in passes.pipeline(options).steps if step.enabled]
+    by_stage = {step.stage: tuple(s for s in steps if s.stage == step.stage) for step in steps}
+
+    def compile_stage(name: str, source: Any, metadata: dict[str, Any]) -> str:
+        if isinstance(source, str):
+            return _run(by_stage[name], source)
+        # A module comes from the frontend or from a file. A file may not have been through our TTIR passes.
+        metadata.update(name=source.get_entry_func_name(), shared=0)
+        text = _run(by_stage["ttir"], ttir.printed(source))
+        return text if name == "ttir" else _run(by_stage[name], text)
+
+    stages: dict[str, Stage] = {}
+    for name in by_stage:
+        stages[name] = functools.partial(compile_stage, name)
+        if name in ALIASES:
+            stages[ALIASES[name]] = lambda text, metadata: text
+    stages["o"] = lambda text, metadata: linking.assemble(text) if codegen.runs_here(options.arch) else b""
+    return stages
+
+
+# Autotuning tries many configurations that differ only in what a CPU ignores, such as `num_warps`.
+@functools.lru_cache(maxsize=64)
+def _run(steps: tuple[Step, ...], text: str) -> str:
+    try:
+        with linking.LOCK:
+            return passes.compile_stage(steps, text)
+    except StepError as error:
+        raise CpuCompilationError(error.message) from None
