@@ -1,0 +1,95 @@
+"""What the steps of a GPU pipeline do. Each holds all that its output depends on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from triton._C.libtriton import ir, llvm, nvidia
+from triton.backends.compiler import GPUTarget
+
+from explorer.pipeline import StepError
+from explorer.targets.gpu import modules
+from explorer.targets.gpu.recording import Assignment, Call, run_without_passes
+
+Options = tuple[tuple[str, Any], ...]
+
+
+@dataclass(frozen=True)
+class Passes:
+    """MLIR passes in a pass manager of their own."""
+
+    target: GPUTarget
+    calls: tuple[Call, ...]
+
+    def __call__(self, text: str) -> str:
+        return modules.apply(self.target, text, self._run)
+
+    def _run(self, module: Any) -> str:
+        manager = ir.pass_manager(module.context)
+        for call in self.calls:
+            call.apply(manager)
+        manager.run(module, "explorer")
+        return modules.release(self.target, module)
+
+
+@dataclass(frozen=True)
+class SetAttribute:
+    target: GPUTarget
+    assignment: Assignment
+
+    def __call__(self, text: str) -> str:
+        return modules.apply(self.target, text, self._set)
+
+    def _set(self, module: Any) -> str:
+        module.set_attr(self.assignment.name, self.assignment.value.apply(ir.builder(module.context)))
+        return modules.release(self.target, module)
+
+
+@dataclass(frozen=True)
+class ReadTtgir:
+    """The first step for TTGIR that comes from outside: it must parse, and be for this target."""
+
+    target: GPUTarget
+
+    def __call__(self, text: str) -> str:
+        text = modules.release(self.target, modules.parse(self.target, text))
+        if modules.attribute(text, "ttg.num-warps") is None:
+            raise StepError('TTGIR needs the module attribute "ttg.num-warps".')
+        written_for = modules.attribute(text, "ttg.target")
+        if written_for not in (None, f"{self.target.backend}:{self.target.arch}"):
+            raise StepError(f"The layouts of this TTGIR were chosen for {written_for}. Pick that target.")
+        return text
+
+
+@dataclass(frozen=True)
+class ToLlvmIr:
+    """Translation, libdevice and O3. They are one step because libtriton cannot read LLVM IR back."""
+
+    target: GPUTarget
+    options: Options
+
+    def __call__(self, text: str) -> str:
+        return modules.apply(self.target, text, self._translate)
+
+    def _translate(self, module: Any) -> str:
+        return run_without_passes(self.target, dict(self.options), "llir", module)
+
+
+@dataclass(frozen=True)
+class Codegen:
+    """LLVM IR to PTX or AMDGCN."""
+
+    target: GPUTarget
+    options: Options
+    stage: str
+
+    def __call__(self, text: str) -> str:
+        # The backend counts on the stage before having set these in the same process.
+        llvm.init_targets()
+        if hasattr(nvidia, "set_short_ptr"):
+            nvidia.set_short_ptr()
+        try:
+            return run_without_passes(self.target, dict(self.options), self.stage, text)
+        except AssertionError:
+            raise StepError("The LLVM IR must define exactly one kernel.") from None

@@ -1,0 +1,58 @@
+"""A cubin and what it takes to launch it, all read from a trace."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from explorer.pipeline import Trace
+from explorer.targets.base import LaunchError
+from explorer.targets.gpu import modules, sass
+
+
+@dataclass(frozen=True)
+class Binary:
+    """Its parameters are the kernel's, then a pointer to global scratch, then one to profile scratch."""
+
+    name: str
+    cubin: bytes = field(repr=False)
+    threads: int
+    shared: int  # Bytes of dynamic shared memory.
+    num_ctas: int  # Blocks in a cluster. The grid's first axis is multiplied by it.
+    global_scratch: int  # Bytes for each block. The pointer may be null when this is 0.
+    profile_scratch: int
+    cooperative: bool
+    parameter_count: int  # As the PTX declares them, the scratch pointers included.
+
+
+def of(ptxas: sass.Ptxas, trace: Trace) -> Binary:
+    """Raises LaunchError if the trace's last text is not what its PTX assembles to."""
+    ptx, lowered = trace.stages["ptx"], trace.stages["llvm-mlir"]
+    if trace.stages["sass"] != ptxas(ptx):
+        raise LaunchError(
+            "Changed SASS cannot run, since NVIDIA offers no assembler for it. Edit the PTX instead."
+        )
+    code = re.sub(r"//.*", "", ptx)
+    entry = re.search(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{]*)", code)
+    if not entry:
+        raise LaunchError("The PTX has no .entry to launch.")
+
+    def number(attribute: str) -> int:
+        return int(modules.attribute(lowered, attribute) or 0)
+
+    if required := re.search(r"\.reqntid\s+([\d, ]+)", entry[3]):
+        threads = math.prod(int(count) for count in required[1].split(","))
+    else:
+        threads = 32 * (number("ttg.total-num-warps") or number("ttg.num-warps"))
+    return Binary(
+        name=entry[1],
+        cubin=sass.assemble(ptxas, ptx)[0],
+        threads=threads,
+        shared=number("ttg.shared"),
+        num_ctas=number("ttg.num-ctas") or 1,
+        global_scratch=number("ttg.global_scratch_memory_size"),
+        profile_scratch=number("ttg.profile_scratch_memory_size"),
+        cooperative=dict(ptxas.options)["launch_cooperative_grid"],
+        parameter_count=len(re.findall(r"\.param\b", entry[2] or "")),
+    )

@@ -1,0 +1,72 @@
+"""The CUDA target: the recorded pipeline down to SASS, and running its cubin."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from explorer.frontend.arguments import Descriptor
+from explorer.frontend.program import Program
+from explorer.pipeline import Step, Trace
+from explorer.targets.base import Call, LaunchError
+from explorer.targets.gpu import actions, binary, driver, modules, resources, sass
+from explorer.targets.gpu.launch import Launch
+from explorer.targets.gpu.target import RecordedTarget
+
+_FIRST_WITHOUT_FORWARD_COMPATIBILITY = 90  # From here on Triton compiles for sm_90a and its like.
+
+
+class CudaTarget(RecordedTarget):
+    assembly_stage = "ptx"
+
+    def _steps(self, program: Program, options: actions.Options) -> Iterator[Step]:
+        yield from super()._steps(program, options)
+        yield Step("ptxas", "sass", sass.Ptxas(self.triton_target, options), required=True)
+
+    def binary(self, program: Program, trace: Trace) -> binary.Binary:
+        """The cubin of a finished trace, switches and edits included. Needs no GPU."""
+        return binary.of(sass.Ptxas(self.triton_target, self.settled(program.options)), trace)
+
+    def resources(self, program: Program, trace: Trace) -> dict[str, Any]:
+        return resources.of_sass(trace.stages)
+
+    def uses_tf32(self, program: Program, trace: Trace) -> bool:
+        asked = re.search(r"inputPrecision = tf32\b", program.text)  # Not tf32x3, which is as good as fp32.
+        return ".tf32" in trace.stages.get("ptx", "") and bool(asked or program.language == "gluon")
+
+    def why_not_runnable(self, program: Program) -> str | None:
+        gpu, wanted = driver.present(), self.triton_target.arch
+        on_cpu = " on the CPU with with_target('cpu')"
+        if gpu is None:
+            offer = f" Run the kernel{on_cpu}." if program.language == "triton" else ""
+            return f"This machine has no NVIDIA GPU, so {self.name} can be looked at but not run.{offer}"
+        same_family = wanted < _FIRST_WITHOUT_FORWARD_COMPATIBILITY and gpu.capability // 10 == wanted // 10
+        if gpu.capability == wanted or (same_family and gpu.capability > wanted):
+            return None
+        offer = f", or{on_cpu}" if program.language == "triton" else ""
+        return (
+            f"Code for {self.name} cannot run on this machine's {gpu.name}. "
+            f"Run it with with_target('cuda:{gpu.capability}'){offer}."
+        )
+
+    def launch(self, program: Program, trace: Trace, call: Call) -> None:
+        with self._prepared(program, trace, call) as launch:
+            launch.run()
+
+    def time(
+        self, program: Program, trace: Trace, call: Call, written: tuple[int, ...], budget: float
+    ) -> list[float]:
+        with self._prepared(program, trace, call) as launch:
+            return launch.time(written, budget)
+
+    @contextlib.contextmanager
+    def _prepared(self, program: Program, trace: Trace, call: Call) -> Iterator[Launch]:
+        if reason := self.why_not_runnable(program):
+            raise LaunchError(reason)
+        tensor_maps = []
+        if any(isinstance(argument, Descriptor) for argument in call.arguments):
+            tensor_maps = modules.parse(self.triton_target, trace.stages["ttgir"]).get_tensordesc_metadata()
+        with contextlib.ExitStack() as cleanup:
+            yield Launch(self.binary(program, trace), program.parameters, tensor_maps, call, cleanup)

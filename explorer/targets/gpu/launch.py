@@ -1,0 +1,169 @@
+"""Loads a cubin, copies a launch's memory to the GPU, and runs or times it."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.frontend.program import Parameter
+from explorer.targets.base import Call, LaunchError
+from explorer.targets.gpu import driver, parameters
+from explorer.targets.gpu.binary import Binary
+
+_GRID_LIMITS = (2**31 - 1, 65535, 65535)
+_PORTABLE_CLUSTER = 8
+_BATCH_SECONDS = 0.02
+_MOST_TIMINGS = 2000
+_STREAM = 0
+
+
+class Launch:
+    """One launch with everything on the GPU. `cleanup` frees it all."""
+
+    def __init__(
+        self,
+        binary: Binary,
+        signature: Sequence[Parameter],
+        tensor_maps: Sequence[dict[str, Any]],
+        call: Call,
+        cleanup: contextlib.ExitStack,
+    ) -> None:
+        self._gpu = driver.enter_context()
+        self._cleanup = cleanup
+        self._regions = call.regions
+        self._function = self._load(binary)
+        self._config = _config(binary, call.grid)
+        self._bases = [self._allocate(region.nbytes) for region in call.regions]
+        for base, region in zip(self._bases, call.regions, strict=True):
+            driver.call("cuMemcpyHtoD", base, region.ctypes.data, region.nbytes)
+        values = list(
+            parameters.packed(
+                signature, call.arguments, lambda array: self._bases[array.region] + array.offset, tensor_maps
+            )
+        )
+        blocks = math.prod(call.grid) * binary.num_ctas
+        for size in (binary.global_scratch, binary.profile_scratch):
+            values.append(parameters.scalar("u64", self._allocate(size * blocks)))
+        if len(values) != binary.parameter_count:
+            raise LaunchError(
+                f"The PTX takes {binary.parameter_count} parameters, but the launch has {len(values)}, "
+                "two scratch pointers included. An edit must keep the kernel's signature."
+            )
+        # Padded, so that the driver stays inside a buffer whatever width an edit gave its parameter.
+        self._values = [ctypes.create_string_buffer(value, 4096) for value in values]
+        self._pointers = np.array([ctypes.addressof(value) for value in self._values], np.uint64)
+
+    def run(self) -> None:
+        self._start()
+        driver.call("cuCtxSynchronize")
+        for base, region in zip(self._bases, self._regions, strict=True):
+            driver.call("cuMemcpyDtoH", region.ctypes.data, base, region.nbytes)
+
+    def time(self, written: Sequence[int], budget: float) -> list[float]:
+        """Like Triton's `do_bench`, each launch starts with nothing of its own in the L2 cache."""
+        originals = []
+        for index in written:
+            size = self._regions[index].nbytes
+            originals.append((self._bases[index], self._allocate(size), size))
+            driver.call("cuMemcpyDtoD", originals[-1][1], self._bases[index], size)
+        sweep_size = max(4 * self._gpu.l2_cache, 256 << 20)
+        sweep = self._allocate(sweep_size)
+
+        def batch(count: int) -> list[float]:
+            with contextlib.ExitStack() as events:
+                pairs = [
+                    (events.enter_context(_event()), events.enter_context(_event())) for _ in range(count)
+                ]
+                for start, end in pairs:
+                    for original in originals:
+                        driver.call("cuMemcpyDtoDAsync", *original, _STREAM)
+                    # This also keeps the GPU busy while Python queues the launch.
+                    driver.call("cuMemsetD32Async", sweep, 0, sweep_size // 4, _STREAM)
+                    driver.call("cuEventRecord", start, _STREAM)
+                    self._start()
+                    driver.call("cuEventRecord", end, _STREAM)
+                driver.call("cuCtxSynchronize")
+                return [driver.call("cuEventElapsedTime", start, end) / 1000 for start, end in pairs]
+
+        count = max(1, min(50, int(min(budget, _BATCH_SECONDS) / max(batch(1)[0], 1e-6))))
+        batch(count)
+        deadline = time.perf_counter() + budget
+        timings = batch(count)
+        while time.perf_counter() < deadline and len(timings) < _MOST_TIMINGS:
+            timings += batch(count)
+        return timings
+
+    def _start(self) -> None:
+        driver.call("cuLaunchKernelEx", self._config, self._function, self._pointers.ctypes.data, 0)
+
+    def _allocate(self, size: int) -> int:
+        if not size:
+            return 0
+        address = driver.call("cuMemAlloc", size)
+        self._cleanup.callback(driver.api().cuMemFree, address)
+        return int(address)
+
+    def _load(self, binary: Binary) -> Any:
+        if binary.shared > self._gpu.shared_memory:
+            raise LaunchError(
+                f"The kernel needs {binary.shared:,} bytes of shared memory, and the {self._gpu.name} has "
+                f"{self._gpu.shared_memory:,}. Use smaller blocks or a lower num_stages."
+            )
+        module = driver.call("cuModuleLoadData", binary.cubin)
+        self._cleanup.callback(driver.api().cuModuleUnload, module)
+        function = driver.call("cuModuleGetFunction", module, binary.name.encode())
+        attributes = driver.api().CUfunction_attribute
+        most = driver.call("cuFuncGetAttribute", attributes.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)
+        if binary.threads > most:
+            raise LaunchError(
+                f"The kernel needs {binary.threads} threads, and the {self._gpu.name} can give it {most}. "
+                "Lower num_warps."
+            )
+        shared = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        driver.call("cuFuncSetAttribute", function, shared, binary.shared)
+        if binary.num_ctas > _PORTABLE_CLUSTER:
+            large_cluster = attributes.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
+            driver.call("cuFuncSetAttribute", function, large_cluster, 1)
+        return function
+
+
+@contextlib.contextmanager
+def _event() -> Iterator[Any]:
+    event = driver.call("cuEventCreate", 0)
+    try:
+        yield event
+    finally:
+        driver.api().cuEventDestroy(event)
+
+
+def _config(binary: Binary, grid: tuple[int, int, int]) -> Any:
+    cuda = driver.api()
+    blocks = (grid[0] * binary.num_ctas, grid[1], grid[2])
+    if any(size > limit for size, limit in zip(blocks, _GRID_LIMITS, strict=True)):
+        raise LaunchError(f"The grid {grid} is too large: CUDA allows {_GRID_LIMITS}.")
+    attributes = []
+
+    def add(name: str) -> Any:
+        attributes.append(cuda.CUlaunchAttribute())
+        attributes[-1].id = getattr(cuda.CUlaunchAttributeID, f"CU_LAUNCH_ATTRIBUTE_{name}")
+        return attributes[-1].value
+
+    if binary.cooperative:
+        add("COOPERATIVE").cooperative = 1
+    if binary.num_ctas > 1:
+        cluster = add("CLUSTER_DIMENSION").clusterDim
+        cluster.x, cluster.y, cluster.z = binary.num_ctas, 1, 1
+        spread = cuda.CUclusterSchedulingPolicy.CU_CLUSTER_SCHEDULING_POLICY_SPREAD
+        add("CLUSTER_SCHEDULING_POLICY_PREFERENCE").clusterSchedulingPolicyPreference = spread
+    config = cuda.CUlaunchConfig()
+    config.gridDimX, config.gridDimY, config.gridDimZ = blocks
+    config.blockDimX, config.blockDimY, config.blockDimZ = binary.threads, 1, 1
+    config.sharedMemBytes = binary.shared
+    config.attrs, config.numAttrs = attributes, len(attributes)
+    return config

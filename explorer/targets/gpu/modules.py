@@ -1,0 +1,108 @@
+"""Text to Triton's MLIR modules and back, with MLIR's complaints turned into step errors."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import triton
+from triton._C.libtriton import ir
+from triton.backends.compiler import GPUTarget
+from triton.compiler import make_backend
+
+from explorer.pipeline import StepError
+
+Result = TypeVar("Result")
+
+# An operation without a location is given one in the file it was parsed from.
+_SUFFIX = ".explorer-ir"
+_TEMPORARY_FILE = re.compile(rf'"[^"\n]*{re.escape(_SUFFIX)}"')
+_COMPLAINT = re.compile(r"^(?:(.+?):(\d+):\d+: |loc\(.*?\): )?(error|note): (.*)", re.MULTILINE)
+_PASS_MANAGER_SUMMARY = "Failures have been detected"
+_TRITON = str(Path(triton.__file__).parent)
+
+# The module behind the last text printed. The next step nearly always wants it, and so need not parse.
+_live: dict[tuple[GPUTarget, str], Any] = {}
+
+
+@contextlib.contextmanager
+def native_stderr() -> Iterator[Callable[[], str]]:
+    """Divert file descriptor 2, the only place where MLIR and LLVM speak. Gives a function to read it."""
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as log:
+        os.dup2(log.fileno(), 2)
+        try:
+            yield lambda: os.pread(log.fileno(), log.tell(), 0).decode(errors="replace")
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+
+
+def parse(target: GPUTarget, text: str) -> Any:
+    """A module that the caller may change."""
+    if (module := _live.pop((target, text), None)) is not None:
+        return module
+    context = ir.context()
+    ir.load_dialects(context)
+    make_backend(target).load_dialects(context)
+    with tempfile.NamedTemporaryFile(suffix=_SUFFIX) as file, native_stderr() as complaints:
+        Path(file.name).write_text(text, encoding="utf-8")
+        try:
+            module = ir.parse_mlir_module(file.name, context)
+        except RuntimeError:
+            raise _parse_error(complaints(), file.name) from None
+    module.context = context  # The module does not keep its context alive.
+    return module
+
+
+def release(target: GPUTarget, module: Any) -> str:
+    """The module's text. The caller must not use the module again."""
+    text = module.str()
+    _live.clear()
+    if _SUFFIX in text:
+        return _TEMPORARY_FILE.sub('"input"', text)
+    _live[target, text] = module
+    return text
+
+
+def apply(target: GPUTarget, text: str, change: Callable[[Any], Result]) -> Result:
+    """What `change` makes of the text's module. If it fails, the error is MLIR's own."""
+    module = parse(target, text)
+    try:
+        return change(module)
+    except RuntimeError as error:
+        # Only the second try is overheard: if a pass aborts, its last words must reach the real stderr.
+        with native_stderr() as complaints:
+            with contextlib.suppress(RuntimeError):
+                change(parse(target, text))
+            raise _pass_error(complaints(), str(error)) from None
+
+
+def attribute(text: str, name: str) -> str | None:
+    """The value of an integer or string attribute of the top module, without the cost of parsing."""
+    header = re.search(r"^\s*module\b[^{]*attributes\s*\{([^}]*)", text, re.MULTILINE)
+    found = header and re.search(rf'(?<![\w.-]){re.escape(name)}"?\s*=\s*"?([^\s",]+)', header[1])
+    return found[1] if found else None
+
+
+def _parse_error(log: str, path: str) -> StepError:
+    if place := re.search(rf'{re.escape(path)}"?:(\d+):\d+\)?: error: (.*)', log):
+        return StepError(f"line {place[1]} of the IR: {place[2]}")
+    return _pass_error(log, "The IR does not parse.")
+
+
+def _pass_error(log: str, fallback: str) -> StepError:
+    """The first error, at the first place that is the user's: its notes lead out of Triton's library."""
+    message, line = None, None
+    for file, number, kind, words in _COMPLAINT.findall(log):
+        if kind == "error" and (message or words.startswith(_PASS_MANAGER_SUMMARY)):
+            break
+        message = message or (words if kind == "error" else None)
+        if message and line is None and file not in ("", "input") and not file.startswith(_TRITON):
+            line = None if file.endswith(_SUFFIX) else int(number) or None
+    return StepError(message or fallback, line)

@@ -1,0 +1,77 @@
+"""Reads what a compiled kernel uses out of its stages' texts.
+
+`registers` and `spills` (bytes) are for one thread, `shared_memory` (bytes) for one program. `loads` and
+`stores` count the instructions that touch global memory, by their width in bits.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from explorer.targets.gpu import modules
+
+_PTX_ACCESS = re.compile(r"\b(ld|st)(?:\.[\w:]+)*?\.global(?:\.[\w:]+)*?(?:\.v(\d))?\.[bfsu](\d+)\b")
+_PTX_ASYNC_COPY = re.compile(r"\bcp\.async\.c[ag]\.shared[\w.:]*\s*\[[^]]*\],\s*\[[^]]*\],\s*(\w+)")
+_AMD_ACCESS = re.compile(r"^\s*(?:global|buffer|flat)_(load|store)_(\w+)", re.MULTILINE)
+_AMD_WORDS = {"byte": 8, "short": 16, "dword": 32}
+
+
+def of_sass(stages: Mapping[str, str]) -> dict[str, Any]:
+    if "sass" not in stages:
+        return {}
+    sass = stages["sass"]
+    return {
+        "registers": _largest(r"Used (\d+) registers", sass),
+        "spills": _largest(r"(\d+) bytes spill stores", sass),
+        "shared_memory": _shared(stages) + _largest(r"(\d+) bytes smem", sass),
+        "instructions": len(re.findall(r"^\s*/\*[0-9a-f]{4,}\*/\s+(?!NOP)\S", sass, re.MULTILINE)),
+        **_by_width(ptx_accesses(stages["ptx"])),
+    }
+
+
+def of_amdgcn(stages: Mapping[str, str]) -> dict[str, Any]:
+    if "amdgcn" not in stages:
+        return {}
+    code = stages["amdgcn"]
+    return {
+        "registers": _largest(r"\.vgpr_count:\s*(\d+)", code),
+        "spills": 4 * _largest(r"\.vgpr_spill_count:\s*(\d+)", code),
+        "shared_memory": _shared(stages),
+        "instructions": len(re.findall(r"^\t[a-z]", code, re.MULTILINE)),
+        **_by_width(amdgcn_accesses(code)),
+    }
+
+
+def ptx_accesses(ptx: str) -> Iterator[tuple[str, int]]:
+    """("load" or "store", bits) for each instruction by which a thread touches global memory."""
+    for direction, lanes, bits in _PTX_ACCESS.findall(ptx):
+        yield "load" if direction == "ld" else "store", int(lanes or 1) * int(bits)
+    for size in _PTX_ASYNC_COPY.findall(ptx):
+        yield "load", 8 * int(size, 0)
+
+
+def amdgcn_accesses(code: str) -> Iterator[tuple[str, int]]:
+    for direction, kind in _AMD_ACCESS.findall(code):
+        if named := re.search(r"(byte|short|dword)(?:x(\d))?", kind):
+            yield direction, _AMD_WORDS[named[1]] * int(named[2] or 1)
+        elif counted := re.search(r"(?:^|_)[biu](\d+)$", kind):
+            yield direction, int(counted[1])
+
+
+def _by_width(accesses: Iterator[tuple[str, int]]) -> dict[str, dict[int, int]]:
+    counts = sorted(Counter(accesses).items(), reverse=True)
+    return {
+        f"{wanted}s": {bits: count for (direction, bits), count in counts if direction == wanted}
+        for wanted in ("load", "store")
+    }
+
+
+def _shared(stages: Mapping[str, str]) -> int:
+    return int(modules.attribute(stages["llvm-mlir"], "ttg.shared") or 0)
+
+
+def _largest(pattern: str, text: str) -> int:
+    return max(map(int, re.findall(pattern, text)), default=0)

@@ -1,0 +1,92 @@
+"""What switching a pass off means. The pass lists come from Triton; a pass not named here is a lowering."""
+
+from __future__ import annotations
+
+from explorer.pipeline import Action, Step
+
+REQUIRED = {"convert-triton-to-tritongpu", "convert-triton-gpu-to-llvm", "convert-triton-amdgpu-to-llvm"}
+
+OPTIMISATIONS = {
+    "canonicalize",
+    "canonicalize-llvm-ir",
+    "cse",
+    "gluon-canonicalize",
+    "nvgpu-warp-specialization",
+    "optimize-amd-lds-usage",
+    "sccp",
+    "symbol-dce",
+    "triton-combine",
+    "triton-licm",
+    "triton-loop-aware-cse",
+    "triton-loop-unroll",
+    "triton-nvidia-gpu-hoist-mbarrier-lifecycle",
+    "triton-nvidia-gpu-optimize-cta-locality",
+    "triton-nvidia-interleave-tmem",
+    "triton-nvidia-optimize-tmem-layouts",
+    "triton-nvidia-tmem-load-reduce",
+    "triton-reorder-broadcast",
+    "tritonamdgpu-accelerate-matmul",
+    "tritonamdgpu-block-pingpong",
+    "tritonamdgpu-canonicalize-pointers",
+    "tritonamdgpu-convert-buffer-ops",
+    "tritonamdgpu-fold-true-cmpi",
+    "tritonamdgpu-hoist-layout-conversions",
+    "tritonamdgpu-in-thread-transpose",
+    "tritonamdgpu-move-up-prologue-loads",
+    "tritonamdgpu-optimize-buffer-op-ptr",
+    "tritonamdgpu-optimize-dot-operands",
+    "tritonamdgpu-optimize-epilogue",
+    "tritonamdgpu-pipeline",
+    "tritonamdgpu-prepare-if-combining",
+    "tritonamdgpu-reorder-instructions",
+    "tritonamdgpu-schedule-loops",
+    "tritonamdgpu-sink-layout-conversions",
+    "tritongpu-accelerate-matmul",
+    "tritongpu-assign-latencies",
+    "tritongpu-automatic-warp-specialization",
+    "tritongpu-coalesce",
+    "tritongpu-combine-tensor-select-and-if",
+    "tritongpu-fuse-nested-loops",
+    "tritongpu-hoist-tmem-alloc",
+    "tritongpu-optimize-accumulator-init",
+    "tritongpu-optimize-dot-operands",
+    "tritongpu-optimize-partition-warps",
+    "tritongpu-optimize-thread-locality",
+    "tritongpu-pipeline",
+    "tritongpu-prefetch",
+    "tritongpu-promote-lhs-to-tmem",
+    "tritongpu-reduce-data-duplication",
+    "tritongpu-remove-layout-conversions",
+    "tritongpu-reorder-instructions",
+    "tritongpu-schedule-loops",
+}
+
+_NO_BARRIERS = "no barriers separate the threads' reads and writes of shared memory"
+_RACES = {
+    "triton-nvidia-gpu-membar": _NO_BARRIERS,
+    "triton-amdgpu-membar": _NO_BARRIERS,
+    "triton-nvidia-gpu-fence-insertion": "tensor cores may read shared memory before it is written",
+    "triton-nvidia-gpu-proxy-fence-insertion": "asynchronous copies may overtake accesses to shared memory",
+    "triton-nvidia-gpu-tmem-barrier-insertion": "no barriers separate reads and writes of tensor memory",
+    "triton-nvidia-gpu-tmem-wait-insertion": "nothing waits for loads and stores of tensor memory to finish",
+    "initialize-ws-cluster-barriers": "warp groups may wait on cluster barriers that were never initialised",
+    "tritonamdgpu-update-async-wait-count": "a wait for asynchronous copies may count the wrong instructions",
+}
+WARNINGS = {
+    **{
+        name: f"With {name} off, {harm}. That compiles, but is a race: one right run proves nothing."
+        for name, harm in _RACES.items()
+    },
+    "tritongpu-F32DotTC": "With tritongpu-F32DotTC off, a tf32x3 or bf16x3 dot may lose its extra precision.",
+}
+
+
+def step(name: str, stage: str, action: Action) -> Step:
+    return Step(
+        name,
+        stage,
+        action,
+        required=name in REQUIRED,
+        optimisation=name in OPTIMISATIONS,
+        warning=WARNINGS.get(name, ""),
+    )

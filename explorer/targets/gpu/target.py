@@ -1,0 +1,135 @@
+"""What every target built on a Triton backend shares, and the two kinds that can only be looked at."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from triton.backends.compiler import GPUTarget
+from triton.compiler import make_backend
+
+from explorer.frontend.program import Program
+from explorer.pipeline import Pipeline, Step, Trace
+from explorer.targets.base import Call, LaunchError, Option, Target
+from explorer.targets.gpu import actions, catalogue, recording, resources, roles, whole_stages
+
+_CHOICES = {
+    "num_warps": (1, 2, 4, 8, 16, 32),
+    "num_stages": (1, 2, 3, 4, 5, 6),
+    "num_ctas": (1, 2, 4, 8),
+    "maxnreg": (None, 32, 64, 96, 128, 168, 255),
+    "waves_per_eu": (0, 1, 2, 3, 4, 8),
+    "matrix_instr_nonkdim": (0, 16, 32),
+    "kpack": (1, 2),
+}
+_NOT_A_CHOICE = ("warp_size", "max_num_imprecise_acc_default", "fpsan_homomorphic_casts")
+_MLIR_STAGES = {"ttir": "ttir", "ttgir": "ttgir", "llir": "llvm-mlir"}
+
+
+@dataclass(frozen=True)
+class BackendTarget(Target):
+    """Any backend that Triton discovers. Each of its `add_stages` stages is one step."""
+
+    triton_target: GPUTarget
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"{self.triton_target.backend}:{self.triton_target.arch}".removesuffix(":")
+
+    def backend(self) -> Any:
+        return make_backend(self.triton_target)
+
+    def options(self) -> tuple[Option, ...]:
+        return tuple(
+            Option(name, default, _CHOICES.get(name, ()))
+            for name, default in self.settled({})
+            if name in _CHOICES or (isinstance(default, int) and name not in _NOT_A_CHOICE)
+        )
+
+    def settled(self, options: Mapping[str, Any]) -> actions.Options:
+        """Every option with the value that the backend gives it, in a form that can be a cache key."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Of defaults that a later Triton will change.
+            try:
+                parsed = self.backend().parse_options(dict(options))
+            except AssertionError as error:
+                raise ValueError(str(error)) from None
+        names = (
+            [f.name for f in dataclasses.fields(parsed)] if dataclasses.is_dataclass(parsed) else vars(parsed)
+        )
+        return tuple((name, _frozen(getattr(parsed, name))) for name in names)
+
+    def pipeline(self, program: Program) -> Pipeline:
+        return Pipeline.of(whole_stages.steps(self.triton_target, self.settled(program.options), program))
+
+    def parse_pass(self, pipeline_text: str, after: Step) -> Step:
+        if after.stage not in _MLIR_STAGES.values():
+            raise ValueError(
+                f"Triton's passes work on MLIR, and {after.id} gives {after.stage}. "
+                "Insert the pass earlier, or insert a Python function."
+            )
+        calls = catalogue.calls_for(pipeline_text, self.triton_target.backend, self._usual_calls())
+        name = ",".join(catalogue.describe(call)[0] for call in calls)
+        return Step(name, after.stage, actions.Passes(self.triton_target, tuple(calls)))
+
+    def _usual_calls(self) -> list[recording.Call]:
+        return []
+
+    def why_not_runnable(self, program: Program) -> str | None:
+        return f"{self.name} can be looked at but not run. To run the kernel, use with_target('cpu')."
+
+    def launch(self, program: Program, trace: Trace, call: Call) -> None:
+        raise LaunchError(self.why_not_runnable(program))
+
+    def time(
+        self, program: Program, trace: Trace, call: Call, written: tuple[int, ...], budget: float
+    ) -> list[float]:
+        raise LaunchError(self.why_not_runnable(program))
+
+
+class RecordedTarget(BackendTarget):
+    """A backend whose every pass is a step."""
+
+    assembly_stage: ClassVar[str]
+
+    def pipeline(self, program: Program) -> Pipeline:
+        return Pipeline.of(self._steps(program, self.settled(program.options)))
+
+    def _steps(self, program: Program, options: actions.Options) -> Iterator[Step]:
+        target = self.triton_target
+        recordings = recording.record(target, dict(options), program.language)
+        if program.stage == "ttgir" and program.language == "triton":
+            recordings = {"llir": recordings["llir"]}
+            yield Step("read-ttgir", "ttgir", actions.ReadTtgir(target), required=True)
+        for backend_stage, events in recordings.items():
+            for event in events:
+                stage = _MLIR_STAGES[backend_stage]
+                if isinstance(event, recording.Assignment):
+                    yield Step(f"set-{event.name}", stage, actions.SetAttribute(target, event))
+                else:
+                    yield roles.step(catalogue.describe(event)[0], stage, actions.Passes(target, (event,)))
+        yield Step("llvm-O3", "llvm-ir", actions.ToLlvmIr(target, options), required=True)
+        codegen = actions.Codegen(target, options, self.assembly_stage)
+        yield Step("llvm-codegen", self.assembly_stage, codegen, required=True)
+
+    def _usual_calls(self) -> list[recording.Call]:
+        recordings = recording.record(self.triton_target, dict(self.settled({})), "triton")
+        return [
+            event for events in recordings.values() for event in events if isinstance(event, recording.Call)
+        ]
+
+
+class HipTarget(RecordedTarget):
+    assembly_stage = "amdgcn"
+
+    def resources(self, program: Program, trace: Trace) -> dict[str, Any]:
+        return resources.of_amdgcn(trace.stages)
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        value = list(value.items())
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
