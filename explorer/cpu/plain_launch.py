@@ -2,11 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+from explorer.cpu.options import CpuOptions
+
 _NO_LIMIT = 2**31 - 1
+NOMINAL = 1  # A kernel's registers and shared memory. Code that works out a GPU's occupancy divides by them.
+
+Interceptor = Callable[[Any, dict[str, Any], tuple[int, int, int], tuple[Any, ...]], None]
+_interceptor: ContextVar[Interceptor | None] = ContextVar("interceptor", default=None)
+
+
+@contextmanager
+def intercepted(interceptor: Interceptor) -> Iterator[None]:
+    """Within the block, call `interceptor(source, options, grid, arguments)` in place of each launch."""
+    token = _interceptor.set(interceptor)
+    try:
+        yield
+    finally:
+        _interceptor.reset(token)
 
 
 @dataclass
@@ -23,7 +41,7 @@ class Loader:
     def load_binary(self, name: str, object_file: bytes, shared: int, device: object) -> tuple[Any, ...]:
         """Returns the module, the function, registers, spills and the most threads in a block."""
         binary = Binary(object_file)
-        return binary, binary, 0, 0, _NO_LIMIT
+        return binary, binary, NOMINAL, 0, _NO_LIMIT
 
     def get_device_properties(self, device: object = None) -> dict[str, int]:
         """In CUDA's terms, so that code which sizes a persistent grid gets a program for each thread."""
@@ -34,7 +52,7 @@ class Loader:
 
 
 class Launcher:
-    """The driver's `launcher_cls`. It holds plain data, since Inductor pickles it."""
+    """The driver's `launcher_cls`."""
 
     def __init__(self, source: Any, metadata: Any) -> None:
         self._signature = dict(source.signature)
@@ -46,7 +64,8 @@ class Launcher:
                 for name in function.arg_names
                 if name in source.signature
             }
-        self._name, self._arch = metadata.name, metadata.arch
+        self._source, self._name = source, metadata.name
+        self._options = {name: getattr(metadata, name) for name in vars(CpuOptions())}
         self._threads = 1 if metadata.preset == "reference" else None
         self._cooperative = bool(metadata.launch_cooperative_grid)
 
@@ -63,6 +82,8 @@ class Launcher:
         on_exit: Callable[[object], None] | None,
         *arguments: Any,
     ) -> None:
+        if interceptor := _interceptor.get():
+            return interceptor(self._source, self._options, (x, y, z), arguments)
         kernel = binary.kernel or self._load(binary)
         if on_enter is not None:
             on_enter(launch_metadata)
@@ -75,6 +96,7 @@ class Launcher:
         from explorer.cpu.runtime import Kernel, KernelError
 
         if not binary.object_file:
-            raise KernelError(f"{self._name} was compiled for {self._arch}, which this machine cannot run.")
+            arch = self._options["arch"]
+            raise KernelError(f"{self._name} was compiled for {arch}, which this machine cannot run.")
         binary.kernel = kernel = Kernel(binary.object_file, entry_symbol(self._name), self._signature)
         return kernel

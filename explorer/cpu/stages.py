@@ -14,6 +14,7 @@ from triton.errors import TritonError
 
 from explorer.cpu import codegen, passes, ttir
 from explorer.cpu.options import CpuOptions
+from explorer.cpu.plain_launch import NOMINAL
 from explorer.cpu.runtime import linking
 from explorer.pipeline import Step, StepError
 
@@ -50,7 +51,7 @@ def triton_stages(options: CpuOptions, language: Language) -> dict[str, Stage]:
         if isinstance(source, str):
             return _run(by_stage[name], source)
         # A module comes from the frontend or from a file. A file may not have been through our TTIR passes.
-        metadata.update(name=source.get_entry_func_name(), shared=0)
+        metadata.update(name=source.get_entry_func_name(), shared=NOMINAL)
         text = _run(by_stage["ttir"], ttir.printed(source))
         return text if name == "ttir" else _run(by_stage[name], text)
 
