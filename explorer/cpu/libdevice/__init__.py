@@ -12,8 +12,9 @@ from explorer.cpu.libdevice.calling import FLOAT, INTEGER, function, refusal
 F1, F2, F3, F4 = ((FLOAT,) * count for count in (1, 2, 3, 4))
 I1, I2 = (INTEGER,), (INTEGER, INTEGER)
 
-_UNARY_IN_LIBM = """acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp10 exp2 expm1 floor j0 j1
-    lgamma log log10 log1p log2 logb nearbyint rint round sin sinh sqrt tan tanh tgamma trunc y0 y1"""
+_UNARY_IN_LIBM = """acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp10 exp2 expm1 floor
+    j0 j1 lgamma log log10 log1p log2 logb nearbyint rint round sin sinh sqrt tan tanh tgamma trunc
+    y0 y1"""
 _BINARY_IN_LIBM = "atan2 copysign fdim fmod hypot nextafter remainder"
 _FAST = "cos exp exp10 log log10 log2 sin tan tanh"  # Here they are the accurate ones.
 
