@@ -1,0 +1,88 @@
+"""Turns a load or store whose pointers are evenly spaced, and whose mask is a box, into one block access.
+
+Both `strided.load` and `strided.store` take: the pointer to the first element in the box; the value that
+pads a load, or the tensor to store; then each dimension's stride, start and count. Where the description
+holds only under a guard (`offsets % n`, say), the guard, the pointers and the mask follow, to fall back on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from explorer.cpu import build, mlir
+from explorer.cpu.addressing.linear import Analysis, Box, Irregular, scalar_of
+from explorer.cpu.addressing.unused import erase_unused
+from explorer.cpu.lowering.types import is_pointer
+from explorer.cpu.mlir import ir
+from explorer.cpu.number import Number, all_of
+
+
+def _transposed(tensor: ir.Value, order: Sequence[int]) -> ir.Value:
+    if list(order) == sorted(order):
+        return tensor
+    type_ = build.tensor_type([tensor.type.shape[dim] for dim in order], tensor.type.element_type)
+    return build.emit("tt.trans", tensor, to=type_, order=ir.DenseI32ArrayAttr.get(list(order)))
+
+
+def _memory_order(strides: Sequence[Number]) -> list[int]:
+    """Swaps the contiguous dimension to the end, so that the copy runs along memory. Its own inverse."""
+    order = list(range(len(strides)))
+    contiguous = [dim for dim in order if strides[dim].known == 1]
+    if contiguous:
+        order[contiguous[-1]], order[-1] = order[-1], order[contiguous[-1]]
+    return order
+
+
+def _clamped(box: Box, shape: Sequence[int]) -> tuple[list[Number], list[Number]]:
+    starts, counts = [], []
+    for (low, high), size in zip(box.ranges, shape, strict=True):
+        start = low.max(0).min(size) if low else Number.index(0)
+        starts.append(start)
+        counts.append((high.min(size).max(start) if high else start.like(size)) - start)
+    counts[0] = counts[0].where(box.condition, 0)
+    return starts, counts
+
+
+def _describe(pointers: ir.Value, mask: ir.Value | None) -> tuple[ir.Value, list[ir.Value], list[int]]:
+    """The first pointer, the operands that follow the value, and the order of dimensions that they use."""
+    analysis, shape = Analysis(), pointers.type.shape
+    linear = analysis.pointers(pointers)
+    box = Box.uniform(all_of([]), len(shape)) if mask is None else analysis.mask(mask)
+    starts, counts = _clamped(box, shape)
+    offset = sum((start * stride for start, stride in zip(starts, linear.strides, strict=True)), linear.offset)
+    order = _memory_order(linear.strides)
+    # Any stride serves a dimension of size 1, and MLIR prefers one that is not 0.
+    strides = [stride if size > 1 else stride.like(1) for stride, size in zip(linear.strides, shape, strict=True)]
+    operands = [part[dim].value for part in (strides, starts, counts) for dim in order]
+    if analysis.guards:
+        general = [_transposed(tensor, order) for tensor in (pointers, mask) if tensor is not None]
+        operands += [all_of(analysis.guards).value, *general]
+    return build.emit("tt.addptr", linear.base, offset.value), operands, order
+
+
+def _load(op: ir.Operation, pointers: ir.Value, mask: ir.Value = None, other: ir.Value = None) -> None:
+    first, operands, order = _describe(pointers, mask)
+    element = op.result.type.element_type
+    padding = build.constant(0, element) if other is None else scalar_of(other)
+    type_ = build.tensor_type([pointers.type.shape[dim] for dim in order], element)
+    block = build.emit("strided.load", first, build.constant(0, element) if padding is None else padding, *operands, to=type_)
+    block = _transposed(block, order)
+    mlir.replace(op, build.emit("arith.select", mask, block, other, to=block.type) if padding is None else block)
+
+
+def _store(op: ir.Operation, pointers: ir.Value, values: ir.Value, mask: ir.Value = None) -> None:
+    first, operands, order = _describe(pointers, mask)
+    build.create("strided.store", [first, _transposed(values, order), *operands])
+    op.erase()
+
+
+def find_strided_accesses(module: ir.Module) -> None:
+    for op in mlir.walk(module, "tt.load", "tt.store"):
+        moved = op.result if op.name == "tt.load" else op.operands[1]
+        is_volatile = "isVolatile" in op.attributes and op.attributes["isVolatile"].value
+        is_block = build.shape_of(op.operands[0].type) and not is_pointer(moved.type)
+        if is_block and not is_volatile:
+            with build.before(op), suppress(Irregular):
+                (_load if op.name == "tt.load" else _store)(op, *op.operands)
+    erase_unused(module)

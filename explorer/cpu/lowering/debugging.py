@@ -1,0 +1,91 @@
+"""`device_print`, `device_assert`, and the checks that `debug=True` puts before each access."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from explorer.cpu import abi, build, mlir, views
+from explorer.cpu.lowering import externals, floats, types
+from explorer.cpu.lowering.driver import TritonOp, rule
+from explorer.cpu.lowering.pointers import llvm_pointer
+from explorer.cpu.mlir import ir
+from explorer.cpu.number import Number
+
+_ROOM_FOR_NUMBERS = 768  # "%f" of the largest f64 takes 316 characters.
+
+
+def _report(op: TritonOp, receiver: str, pattern: str, values: Sequence[ir.Value]) -> None:
+    module, size = op.function.module, len(pattern.encode()) + _ROOM_FOR_NUMBERS
+    line = llvm_pointer(views.address_of(build.allocated([size], build.integer(8))))
+    externals.snprintf(module, line, size, pattern, values)
+    externals.call(module, receiver, [line])
+
+
+def _literal(text: str) -> str:
+    return text.replace("%", "%%")
+
+
+def _place(op: TritonOp, shape: Sequence[int], at: Sequence[ir.Value]) -> tuple[str, list[ir.Value]]:
+    """The program and the element, spelt as Triton's GPU backends spell them."""
+    widths = ", ".join(f"%{len(str(size - 1))}d" for size in shape)
+    indices = [Number(index).to(build.integer(32)).value for index in at]
+    return f"pid (%d, %d, %d) idx ({widths})", [*op.function.grid[3:], *indices]
+
+
+def _formatted(value: ir.Value, source: ir.Type, signed: bool, in_hex: bool) -> tuple[str, ir.Value]:
+    i64 = build.integer(64)
+    if types.is_pointer(source):
+        return "0x%llx", Number(value).to(i64).value
+    if in_hex:
+        return f"0x%0{2 * build.bytes_of(value.type)}llx", Number(value).bits().to(i64, signed=False).value
+    if build.is_float(source):
+        return "%f", floats.convert(value, source, ir.F64Type.get())
+    return "%lld" if signed else "%llu", Number(value).to(i64, signed).value
+
+
+@rule("tt.print")
+def print_(op: TritonOp, *operands: ir.Value) -> None:
+    prefix = _literal(op.get("prefix"))
+    if not operands:
+        _report(op, abi.PRINT, f"pid (%d, %d, %d){prefix}", op.function.grid[3:])
+    for number, (operand, signed) in enumerate(zip(operands, op.ints("isSigned"), strict=True)):
+        label = f"(operand {number}) " if len(operands) > 1 else ""
+        source, shape = build.element_of(op.source.operands[number].type), build.shape_of(operand.type)
+        with build.loops(shape) as at:
+            place, numbers = _place(op, shape, at)
+            spelling, value = _formatted(build.at(operand, at), source, bool(signed), op.get("hex"))
+            _report(op, abi.PRINT, place + prefix + label + spelling, [*numbers, value])
+
+
+@rule("tt.assert")
+def assert_(op: TritonOp, condition: ir.Value) -> None:
+    shape = build.shape_of(condition.type)
+    message = _literal(f"{mlir.where(op.source.location)}: assertion failed: {op.get('message')}")
+    with build.loops(shape) as at:
+
+        def fail() -> None:
+            place, numbers = _place(op, shape, at)
+            _report(op, abi.FAIL, f"{message}, in {place}", numbers)
+
+        build.branch((~Number(build.at(condition, at))).value, fail)
+
+
+@rule("debug.check")
+def check_access(op: TritonOp, position: ir.Value, mask: ir.Value = None) -> None:
+    pointers, shape, module = op.pointer(), build.shape_of(position.type), op.function.module
+    i8, i32, i64 = (build.integer(width) for width in (8, 32, 64))
+    addresses, active = build.allocated(shape, build.index()), build.allocated(shape, i8)
+    with build.loops(shape) as at:
+        build.put(pointers.at(at).address(), addresses, at)
+        is_active = Number(1, i8) if mask is None else Number(build.at(mask, at)).to(i8, signed=False)
+        build.put(is_active.value, active, at)
+    base = build.as_value(0) if pointers.base is None else views.address_of(pointers.base)
+    arguments = [
+        externals.c_string(module, mlir.where(op.source.location)),
+        build.constant(abi.ACCESS_KINDS.index(op.get("kind")), i32),
+        build.constant(build.bytes_of(pointers.element), i64),
+        *(llvm_pointer(address) for address in (base, views.address_of(addresses), views.address_of(active))),
+        build.constant(math.prod(shape), i64),
+    ]
+    externals.call(module, abi.ACCESS, [*arguments, *op.function.grid[3:]])

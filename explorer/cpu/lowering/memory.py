@@ -1,0 +1,100 @@
+"""Loads and stores: an element at a time for any pointers, and a block at a time for strided ones.
+
+Memory is touched only by loops and copies, never inside a linalg operation on tensors. Passes take those
+to be free of effects, and would move a load past a store.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from explorer.cpu import build, views
+from explorer.cpu.lowering.driver import TritonOp, rule
+from explorer.cpu.lowering.pointers import Pointer, llvm_pointer
+from explorer.cpu.mlir import ir
+
+
+def _read(pointer: Pointer, mask: ir.Value, other: ir.Value, volatile: bool) -> ir.Value:
+    def read() -> ir.Value:
+        if volatile:
+            return build.emit("llvm.load", llvm_pointer(pointer.address()), to=pointer.element, volatile_=True)
+        return build.at(pointer.view(), [])
+
+    def default() -> ir.Value:
+        return build.constant(0, pointer.element) if other is None else other
+
+    return build.branch(mask, read, default, to=pointer.element)
+
+
+def _gather(block: ir.Value, pointers: Pointer, mask: ir.Value, other: ir.Value, volatile: bool = False) -> None:
+    with build.loops(block.type.shape) as at:
+        build.put(_read(pointers.at(at), build.at(mask, at), build.at(other, at), volatile), block, at)
+
+
+def _scatter(values: ir.Value, pointers: Pointer, mask: ir.Value) -> None:
+    with build.loops(build.shape_of(values.type)) as at:
+        pointer, value = pointers.at(at), build.at(values, at)
+        build.branch(build.at(mask, at), lambda: build.put(value, pointer.view(), []))
+
+
+@rule("tt.load")
+def load(op: TritonOp, _: ir.Value, mask: ir.Value = None, other: ir.Value = None) -> ir.Value:
+    if not build.is_tensor(op.type):
+        return _read(op.pointer(), mask, other, op.get("isVolatile"))
+    block = build.allocated(op.shape, op.element)
+    _gather(block, op.pointer(), mask, other, op.get("isVolatile"))
+    return build.as_tensor(block)
+
+
+@rule("tt.store")
+def store(op: TritonOp, _: ir.Value, values: ir.Value, mask: ir.Value = None) -> None:
+    _scatter(values, op.pointer(), mask)
+
+
+@dataclass(frozen=True)
+class _Strided:
+    """The operands that `find-strided-accesses` gives a load or a store, after its pointer and its value."""
+
+    memory: ir.Value
+    window: views.Window
+    is_whole: bool
+    guard: ir.Value | None
+    pointers: Pointer | None
+    mask: ir.Value | None
+
+    @classmethod
+    def of(cls, op: TritonOp, shape: Sequence[int], operands: Sequence[ir.Value]) -> _Strided:
+        rank = len(shape)
+        extents = [build.as_extent(operand) for operand in operands[: 3 * rank]]
+        strides, starts, counts = (extents[part * rank : (part + 1) * rank] for part in range(3))
+        guard, general, mask = (*operands[3 * rank :], None, None, None)[:3]
+        pointers = None if general is None else op.pointer(3 * rank + 3)
+        is_whole = all(isinstance(n, int) and n == size for n, size in zip(counts, shape, strict=True))
+        window = views.Window.dense(starts, counts)
+        return cls(op.pointer().view(counts, strides), window, is_whole, guard, pointers, mask)
+
+
+@rule("strided.load")
+def load_block(op: TritonOp, _: ir.Value, other: ir.Value, *operands: ir.Value) -> ir.Value:
+    access = _Strided.of(op, op.shape, operands)
+    block = build.allocated(op.shape, op.element)
+
+    def copy() -> None:
+        if not access.is_whole:
+            build.moved("linalg.fill", other, block)
+        build.create("memref.copy", [access.memory, block if access.is_whole else views.subview(block, access.window)])
+
+    build.branch(access.guard, copy, lambda: access.pointers and _gather(block, access.pointers, access.mask, other))
+    return build.as_tensor(block)
+
+
+@rule("strided.store")
+def store_block(op: TritonOp, _: ir.Value, values: ir.Value, *operands: ir.Value) -> None:
+    access = _Strided.of(op, values.type.shape, operands)
+
+    def copy() -> None:
+        part = values if access.is_whole else views.sliced(values, access.window)
+        build.create("bufferization.materialize_in_destination", [part, access.memory], writable=True)
+
+    build.branch(access.guard, copy, lambda: access.pointers and _scatter(values, access.pointers, access.mask))

@@ -1,0 +1,113 @@
+"""Reductions, scans and histograms."""
+
+from __future__ import annotations
+
+from explorer.cpu import build, mlir, views
+from explorer.cpu.lowering.driver import TritonOp, rule
+from explorer.cpu.mlir import ir
+from explorer.cpu.number import Number
+
+_IDENTITIES = {"addf": -0.0, "addi": 0, "mulf": 1.0, "muli": 1, "ori": 0, "xori": 0, "andi": -1}
+# Meeting the first element twice changes nothing, and unlike an infinity it is right for a row of NaNs.
+_IDEMPOTENT = {"maxnumf", "minnumf", "maximumf", "minimumf", "maxsi", "minsi", "maxui", "minui"}
+
+
+def _plain_combiner(op: TritonOp) -> str | None:
+    """The arith operation, such as "addf", if the combiner is only that."""
+    block = mlir.body(op.source)
+    *steps, end = mlir.operations(block)
+    if len(steps) == 1 and list(end.operands) == list(steps[0].results):
+        is_plain = set(steps[0].operands) == set(block.arguments) and len(block.arguments) == 2
+        return steps[0].name.removeprefix("arith.") if is_plain else None
+    return None
+
+
+def _first(source: ir.Value, axis: int) -> ir.Value:
+    shape = [size for dim, size in enumerate(source.type.shape) if dim != axis]
+    dims = tuple(range(len(shape)))
+    target = build.empty(shape, source.type.element_type)
+    return build.generic([source], [target], [(*dims[:axis], None, *dims[axis:]), dims], lambda x, _: [x])[0]
+
+
+def _rest(source: ir.Value, axis: int) -> ir.Value:
+    offsets = [int(dim == axis) for dim in range(source.type.rank)]
+    sizes = [size - offset for size, offset in zip(source.type.shape, offsets, strict=True)]
+    return views.sliced(source, views.Window.dense(offsets, sizes))
+
+
+def _converted(source: ir.Value, element: ir.Type) -> ir.Value:
+    if build.element_of(source.type) == element:
+        return source
+    return build.mapped(element, lambda value: Number(value).to(element).value, source)
+
+
+def _reduce_plainly(op: TritonOp, source: ir.Value, combiner: str) -> ir.Value:
+    axis = op.get("axis")
+    if combiner in _IDEMPOTENT:
+        initial = _first(source, axis)
+    else:
+        # A GPU sums in a tree. Summing in order loses too much in 16 bits.
+        if build.is_float(op.element) and op.element.width == 16:
+            source = _converted(source, ir.F32Type.get())
+        initial = build.filled(build.constant(_IDENTITIES[combiner], source.type.element_type), op.shape)
+
+    def combine(element: ir.Value, total: ir.Value) -> list[ir.Value]:
+        return [build.emit(f"arith.{combiner}", total, element)]
+
+    (total,) = build.structured("linalg.reduce", [source], [initial], combine, dimensions=build.i64s([axis]))
+    return _converted(total if op.shape else build.at(total, []), op.element)
+
+
+@rule("tt.reduce")
+def reduce(op: TritonOp, *sources: ir.Value) -> ir.Value | list[ir.Value]:
+    combiner, axis, count = _plain_combiner(op), op.get("axis"), len(sources)
+    is_fp8 = op.element != build.element_of(op.source.results[0].type)
+    if combiner is not None and (combiner in _IDENTITIES or combiner in _IDEMPOTENT) and not is_fp8:
+        return _reduce_plainly(op, sources[0], combiner)
+    totals = [_first(source, axis) for source in sources]
+    if sources[0].type.shape[axis] > 1:
+        totals = build.structured(
+            "linalg.reduce",
+            [_rest(source, axis) for source in sources],
+            totals,
+            lambda *elements: op.call_region([*elements[count:], *elements[:count]]),
+            dimensions=build.i64s([axis]),
+        )
+    return totals if op.shape else [build.at(total, []) for total in totals]
+
+
+@rule("tt.scan")
+def scan(op: TritonOp, *sources: ir.Value) -> list[ir.Value]:
+    axis, shape = op.get("axis"), op.shape
+    results = [build.allocated(shape, source.type.element_type) for source in sources]
+
+    def along(indices: list[ir.Value], step: Number) -> list[ir.Value]:
+        position = shape[axis] - 1 - step if op.get("reverse") else step
+        return [*indices[:axis], position.value, *indices[axis + 1 :]]
+
+    with build.loops([1 if dim == axis else size for dim, size in enumerate(shape)]) as indices:
+        first = along(indices, Number.index(0))
+        for source, result in zip(sources, results, strict=True):
+            build.put(build.at(source, first), result, first)
+    with build.loops(shape, starts=[int(dim == axis) for dim in range(len(shape))]) as indices:
+        step = Number(indices[axis])
+        previous, here = along(indices, step - 1), along(indices, step)
+        so_far = [build.at(result, previous) for result in results]
+        combined = op.call_region(so_far + [build.at(source, here) for source in sources])
+        for value, result in zip(combined, results, strict=True):
+            build.put(value, result, here)
+    return [build.as_tensor(result) for result in results]
+
+
+@rule("tt.histogram")
+def histogram(op: TritonOp, source: ir.Value, mask: ir.Value = None) -> ir.Value:
+    counts = build.allocated(op.shape, op.element)
+    build.moved("linalg.fill", build.constant(0, op.element), counts)
+    with build.loops(source.type.shape) as indices:
+        bin_ = Number(build.at(source, indices)).to(build.index(), signed=False)
+        counted = bin_.compare("ult", op.shape[0])
+        if mask is not None:
+            counted &= Number(build.at(mask, indices))
+        place = [bin_.value]
+        build.branch(counted.value, lambda: build.put((Number(build.at(counts, place)) + 1).value, counts, place))
+    return build.as_tensor(counts)

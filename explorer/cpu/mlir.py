@@ -1,0 +1,161 @@
+"""Upstream MLIR: reading, walking and printing modules. The one place that imports the bindings."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
+
+from explorer.pipeline import StepError
+
+__all__ = ["PassManager", "ir"]
+
+# A context takes 20 ms to make, so it is reused. It never frees an attribute, so not for ever.
+_USES_PER_CONTEXT = 500
+_FILE_AND_LINE = re.compile(r'"([^"]*)":(\d+):\d+')
+_PARSED_TEXT = "-"
+
+
+class _Shared:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.context: ir.Context = None
+        self.uses = 0
+
+    def take(self) -> ir.Context:
+        if self.uses % _USES_PER_CONTEXT == 0:
+            self.context = ir.Context()
+            self.context.allow_unregistered_dialects = True
+            self.context.enable_multithreading(False)  # A thread pool would not survive a fork.
+        self.uses += 1
+        return self.context
+
+
+_shared = _Shared()
+os.register_at_fork(
+    before=_shared.lock.acquire, after_in_parent=_shared.lock.release, after_in_child=_shared.__init__  # type: ignore[misc]
+)
+
+
+@contextmanager
+def opened(text: str) -> Iterator[ir.Module]:
+    """The parsed module, with its context entered. MLIR's errors become StepErrors."""
+    with _shared.lock, _shared.take(), ir.Location.unknown():
+        try:
+            yield ir.Module.parse(text)
+        except ir.MLIRError as error:
+            raise _readable(error) from None
+
+
+def _readable(error: ir.MLIRError) -> StepError:
+    if not error.error_diagnostics:
+        return StepError(error.message)
+    first = error.error_diagnostics[0]
+    file, line = _place(first.location)
+    message = first.message[:600]
+    if file == _PARSED_TEXT:
+        return StepError(f"line {line} of the IR: {message}")
+    return StepError(f"{message} ({where(first.location)})" if line else message, line)
+
+
+def printed(module: ir.Module) -> str:
+    return str(module.operation.get_asm(enable_debug_info=True, use_name_loc_as_prefix=True))
+
+
+def run_passes(module: ir.Module, pipeline: str) -> None:
+    manager = PassManager()
+    manager.add(pipeline)
+    manager.run(module.operation)
+
+
+def translated(module: ir.Module) -> str:
+    """LLVM IR. This crashes unless every operation is in the LLVM dialect."""
+    from torch_mlir.dialects.llvm import translate_module_to_llvmir
+
+    return str(translate_module_to_llvmir(module.operation))
+
+
+def walk(root: ir.Module | ir.Operation, *names: str) -> list[ir.Operation]:
+    """The operations inside `root`, inner before outer; with `names`, only those."""
+    found = []
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        if not names or op.name in names:
+            found.append(op)
+        return ir.WalkResult.ADVANCE
+
+    root.operation.walk(visit)
+    return found[:-1] if not names or root.operation.name in names else found
+
+
+def operations(block: ir.Block) -> list[ir.Operation]:
+    return [view.operation for view in block.operations]
+
+
+def body(op: ir.Operation, region: int = 0) -> ir.Block:
+    return op.regions[region].blocks[0]
+
+
+def terminator(block: ir.Block) -> ir.Operation:
+    return block.operations[len(block.operations) - 1].operation
+
+
+def producer(value: ir.Value, *names: str) -> ir.Operation | None:
+    """The operation that defines `value`; with `names`, only if it is one of them."""
+    owner = value.owner
+    if isinstance(owner, ir.Block) or (names and owner.operation.name not in names):
+        return None
+    return owner.operation
+
+
+def users(value: ir.Value) -> list[ir.Operation]:
+    return [use.owner.operation for use in value.uses]
+
+
+def is_unused(op: ir.Operation) -> bool:
+    return not any(True for result in op.results for _ in result.uses)
+
+
+def ancestor_in(block: ir.Block, op: ir.Operation | None) -> ir.Operation | None:
+    """The operation of `block` that is, or holds, `op`."""
+    while op is not None and op.parent is not None:
+        if op.block == block:
+            return op
+        op = op.parent
+    return None
+
+
+def replace(op: ir.Operation, *values: ir.Value) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    op.erase()
+
+
+def _place(location: ir.Location) -> tuple[str, int | None]:
+    # A call site lists the callee first. Triton's own library is no place that a user can change.
+    places = _FILE_AND_LINE.findall(str(location))
+    own = [place for place in places if "/triton/language/" not in place[0]] or places
+    return (own[0][0], int(own[0][1])) if own else ("", None)
+
+
+def line_of(location: ir.Location) -> int | None:
+    file, line = _place(location)
+    return None if file == _PARSED_TEXT else line
+
+
+def where(location: ir.Location) -> str:
+    """Such as `softmax.py:14`."""
+    file, line = _place(location)
+    if file == _PARSED_TEXT:
+        return f"line {line} of the IR"
+    name = re.sub(rb"\\([0-9A-F]{2})", lambda escape: bytes.fromhex(escape[1].decode()), file.encode())
+    return f"{os.path.basename(name.decode(errors='replace'))}:{line}" if line else "no Python line"
+
+
+def refusal(op: ir.Operation, reason: str) -> StepError:
+    return StepError(f"{op.name} ({where(op.location)}) {reason}", line_of(op.location))

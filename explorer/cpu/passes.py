@@ -1,0 +1,138 @@
+"""The CPU pass list. The plug-in, the explorer and `explorer compile` all use this one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from explorer.cpu import actions, codegen, ttir
+from explorer.cpu.actions import MlirPass, Rewrite, TritonPass, compile_stage
+from explorer.cpu.options import CpuOptions
+from explorer.pipeline import Pipeline, Step, StepError, unknown_name
+
+__all__ = ["STAGES", "compile_stage", "parse_pass", "pipeline"]
+
+STAGES = ("ttir", "linalg", "llvm-mlir", "llvm-ir", "asm")
+
+
+def _name_of(pipeline_text: str) -> str:
+    return re.split(r"[{),]", re.sub(r"^(?:[\w.]+\()+", "", pipeline_text))[0].strip()
+
+
+def _upstream(text: str, **flags: Any) -> Step:
+    return Step(_name_of(text), "", MlirPass(text), **flags)
+
+
+def _ours(name: str, function: str, *arguments: Any, **flags: Any) -> Step:
+    return Step(name, "", Rewrite(function, arguments), **flags)
+
+
+def _ttir() -> Iterator[Step]:
+    lowering = ("triton-rewrite-tensor-pointer", "triton-rewrite-tensor-descriptor-to-pointer")
+    tidying = ("triton-combine", "canonicalize", "triton-reorder-broadcast", "cse")
+    for name in ("inline", *lowering, *tidying, "loop-invariant-code-motion", "symbol-dce"):
+        if name in ttir.known_passes():  # Block pointers left TTIR in Triton 3.8.
+            yield Step(name, "", TritonPass(name), optimisation=name not in lowering)
+
+
+def _linalg(options: CpuOptions, start: str) -> Iterator[Step]:
+    fast = {"enabled": options.preset == "fast", "optimisation": True}
+    if start == "ttir":
+        yield Step("ttir-to-generic", "", actions.to_generic, required=True)
+        if options.checks_memory:
+            yield _ours("check-memory-accesses", "addressing.checks:check_memory_accesses")
+        yield _ours("carry-scalar-offsets", "addressing.loops:carry_scalar_offsets", optimisation=True)
+        yield _ours("find-strided-accesses", "addressing.strided:find_strided_accesses", optimisation=True)
+        yield _ours("triton-to-linalg", "lowering:triton_to_linalg", required=True)
+    yield _upstream("canonicalize", optimisation=True)
+    yield _upstream("cse", optimisation=True)
+    #LINALG
+
+
+def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
+    is_fast = options.preset == "fast"
+    fast = {"enabled": is_fast, "optimisation": True}
+    yield _upstream("convert-linalg-to-affine-loops", enabled=not is_fast)
+    yield _upstream("eliminate-empty-tensors", enabled=False, optimisation=True)
+    yield _upstream("empty-tensor-to-alloc-tensor")
+    yield _upstream(
+        "one-shot-bufferize{allow-return-allocs-from-loops bufferize-function-boundaries"
+        " function-boundary-type-conversion=identity-layout-map}"
+    )
+    #BUFFERS
+    yield _upstream("buffer-deallocation-pipeline", warning="Without it, every program leaks its buffers.")
+    yield _upstream("convert-bufferization-to-memref")
+    yield _ours("copies-to-linalg", "legalise:copies_to_linalg")
+    yield _upstream("lower-affine")
+    yield _upstream("convert-linalg-to-loops")
+    #MATH
+    yield _ours("erf-to-libm", "legalise:erf_to_libm")
+    yield _ours(
+        "define-edge-cases",
+        "legalise:define_edge_cases",
+        warning="Without it, an integer division by zero stops the program, even in a masked lane.",
+    )
+    yield _ours("expand-bf16", "legalise:expand_bf16")
+    #FMA
+    yield _upstream("expand-strided-metadata")
+    yield _upstream("convert-scf-to-cf")
+    for dialect in ("arith", "math", "complex", "vector", "index"):
+        yield _upstream(f"convert-{dialect}-to-llvm")
+    yield _upstream("memref-expand")
+    yield _upstream("finalize-memref-to-llvm")
+    yield _upstream("convert-func-to-llvm")
+    yield _upstream("convert-cf-to-llvm")
+    yield _upstream("lower-affine")
+    yield _upstream("convert-arith-to-llvm")
+    yield _upstream("convert-ub-to-llvm")
+    yield _upstream("reconcile-unrealized-casts")
+    yield _upstream("ensure-debug-info-scope-on-llvm-func")
+
+
+def _llvm_ir(options: CpuOptions) -> Iterator[Step]:
+    yield Step("mlir-to-llvmir", "", actions.to_llvm_ir, required=True)
+    yield Step("llvm-O3", "", codegen.Optimise(options.arch), options.preset == "fast", optimisation=True)
+
+
+def pipeline(options: CpuOptions, start: str = "ttir") -> Pipeline:
+    """The steps for text in the stage `start`, "ttir" or "linalg". A preset only says which are on."""
+    codegen.machine(options.arch)  # Refuses an unknown one.
+    stages = {
+        "ttir": _ttir() if start == "ttir" else (),
+        "linalg": _linalg(options, start),
+        "llvm-mlir": _llvm_mlir(options),
+        "llvm-ir": _llvm_ir(options),
+        "asm": [Step("llvm-codegen", "", codegen.Generate(options.arch), required=True)],
+    }
+    return Pipeline.of(replace(step, stage=stage) for stage, steps in stages.items() for step in steps)
+
+
+def _check_upstream(text: str) -> None:
+    from explorer.cpu import mlir
+
+    try:
+        with mlir.opened(""):
+            mlir.PassManager().add(text)
+    except (ValueError, StepError) as error:
+        reason = str(error).strip().splitlines()[0].rpartition("error: ")[2]
+        raise ValueError(f"MLIR cannot make a pass of {text!r}: {reason}") from None
+
+
+def parse_pass(text: str, after: Step, arch: str = "native") -> Step:
+    """The step for a pass that a user inserts: Triton's, ours, upstream MLIR's or LLVM's, by its place."""
+    text = text.strip()
+    if after.stage == "asm":
+        raise ValueError("No pass takes assembly. Insert a Python function, or edit the text.")
+    if after.stage in ("ttir", "llvm-ir"):
+        known = ttir.known_passes() if after.stage == "ttir" else codegen.known_passes()
+        if text not in known:
+            raise unknown_name("pass", text, known)
+        action = TritonPass(text) if after.stage == "ttir" else codegen.LlvmPass(text, arch)
+        return Step(text, after.stage, action, optimisation=True)
+    for step in pipeline(CpuOptions(arch=arch)).steps:
+        if step.name == text and isinstance(step.action, Rewrite):
+            return Step(text, after.stage, step.action, optimisation=True)
+    _check_upstream(text)
+    return Step(_name_of(text), after.stage, MlirPass(text), optimisation=True)
