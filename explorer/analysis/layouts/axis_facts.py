@@ -74,7 +74,8 @@ def _probes(line: int, operands: Operands) -> Iterator[str]:
         name = f"%explorer.mask{line}"
         yield f"{name}.zero = arith.constant 0 : i64"
         yield f"{name}.null = tt.int_to_ptr {name}.zero : i64 -> !tt.ptr<i8>"
-        yield f"{name}.wide = arith.extui {operands.mask.name} : {tensor.holding('i1')} to {tensor.holding('i32')}"
+        widening = f"{tensor.holding('i1')} to {tensor.holding('i32')}"
+        yield f"{name}.wide = arith.extui {operands.mask.name} : {widening}"
         yield from _offset_load(f"mask{line}", f"{name}.null", "!tt.ptr<i8>", f"{name}.wide", tensor)
 
 
@@ -88,7 +89,7 @@ def _offset_load(label: str, base: str, base_type: str, offsets: str, tensor: Te
 def _coalescing_log(ttgir: Ttgir, text: str) -> str:
     """In a child process, since LLVM's debug log cannot be switched off again."""
     with modules.native_stderr() as log, warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # Of threads, whose locks the child never takes.
+        warnings.simplefilter("ignore", DeprecationWarning)  # The child takes no other thread's lock.
         if not (child := os.fork()):
             try:
                 os.environ["TRITON_LLVM_DEBUG_ONLY"] = "tritongpu-coalesce"

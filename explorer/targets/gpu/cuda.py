@@ -10,7 +10,7 @@ from typing import Any
 from explorer.frontend.arguments import Descriptor
 from explorer.frontend.program import Program
 from explorer.pipeline import Step, Trace
-from explorer.targets.base import Call, LaunchError
+from explorer.targets.base import Call
 from explorer.targets.gpu import actions, binary, driver, modules, resources, sass
 from explorer.targets.gpu.launch import Launch
 from explorer.targets.gpu.target import RecordedTarget
@@ -51,20 +51,22 @@ class CudaTarget(RecordedTarget):
             f"Run it with with_target('cuda:{gpu.capability}'){offer}."
         )
 
+    def prepare(self, program: Program, trace: Trace) -> None:
+        driver.enter_context()
+        self.binary(program, trace)
+
     def launch(self, program: Program, trace: Trace, call: Call) -> None:
-        with self._prepared(program, trace, call) as launch:
+        with self._loaded(program, trace, call) as launch:
             launch.run()
 
     def time(
         self, program: Program, trace: Trace, call: Call, written: tuple[int, ...], budget: float
     ) -> list[float]:
-        with self._prepared(program, trace, call) as launch:
+        with self._loaded(program, trace, call) as launch:
             return launch.time(written, budget)
 
     @contextlib.contextmanager
-    def _prepared(self, program: Program, trace: Trace, call: Call) -> Iterator[Launch]:
-        if reason := self.why_not_runnable(program):
-            raise LaunchError(reason)
+    def _loaded(self, program: Program, trace: Trace, call: Call) -> Iterator[Launch]:
         tensor_maps = []
         if any(isinstance(argument, Descriptor) for argument in call.arguments):
             tensor_maps = modules.parse(self.triton_target, trace.stages["ttgir"]).get_tensordesc_metadata()

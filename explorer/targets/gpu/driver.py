@@ -67,7 +67,8 @@ def present() -> Gpu | None:
 
 def enter_context() -> Gpu:
     gpu = present()
-    assert gpu, "Ask why_not_runnable first."
+    if gpu is None:
+        raise LaunchError("This machine has no NVIDIA GPU.")
     call("cuCtxSetCurrent", _context())
     return gpu
 

@@ -91,8 +91,8 @@ def attribute(text: str, name: str) -> str | None:
 
 
 def _parse_error(log: str, path: str) -> StepError:
-    if place := re.search(rf'{re.escape(path)}"?:(\d+):\d+\)?: error: (.*)', log):
-        return StepError(f"line {place[1]} of the IR: {place[2]}")
+    if place := re.search(rf'{re.escape(path)}"?:(\d+:\d+)\)?: error: (.*)', log):
+        return StepError(f"<IR>:{place[1]}: {place[2]}")
     return _pass_error(log, "The IR does not parse.")
 
 
