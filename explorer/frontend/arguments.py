@@ -66,6 +66,7 @@ class Inputs:
     arguments: tuple[Argument, ...]  # One for each of the program's parameters.
     regions: tuple[Region, ...]
     indirect: tuple[Array, ...] = ()  # Arrays that the kernel reaches through a table of addresses.
+    holds_addresses: bool = False  # The kernel casts between integers and pointers.
 
     @property
     def arrays(self) -> tuple[Array, ...]:

@@ -16,6 +16,17 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Declared:
+    """One parameter of the Python function, as the launch specialised it."""
+
+    name: str
+    type: str  # "constexpr" for any constant, such as an integer that equals 1.
+    constant: str | None = None
+    is_constexpr: bool = False  # By its annotation.
+    divisible: bool = False  # By 16.
+
+
+@dataclass(frozen=True)
 class Program:
     """A kernel as one launch specialised it, before any pass."""
 
@@ -25,3 +36,19 @@ class Program:
     stage: str = "ttir"  # The stage that `text` is in: IR given as text may start later.
     parameters: tuple[Parameter, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)  # For the backend's `parse_options`.
+    declared: tuple[Declared, ...] = ()  # Empty for IR given as text.
+
+    @property
+    def casts_addresses(self) -> bool:
+        """Whether it makes a pointer of an integer or the reverse, as a table of pointers needs."""
+        return "tt.int_to_ptr" in self.text or "tt.ptr_to_int" in self.text
+
+
+@dataclass(frozen=True)
+class Source:
+    """The Python text of one function, decorators included."""
+
+    name: str
+    file: str
+    first_line: int
+    text: str = field(repr=False)

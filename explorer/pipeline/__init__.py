@@ -1,7 +1,16 @@
 """Steps that turn text into text, and the traces they leave. Knows no target, no Triton and no UI."""
 
 from explorer.pipeline.cache import Cache
-from explorer.pipeline.step import Action, Outcome, Pipeline, Step, StepError, perform, unknown_name
+from explorer.pipeline.step import (
+    Action,
+    Outcome,
+    Pipeline,
+    Step,
+    StepError,
+    only_step,
+    perform,
+    unknown_name,
+)
 from explorer.pipeline.trace import Failure, StepResult, Trace, trace_of
 
 __all__ = [
@@ -14,6 +23,7 @@ __all__ = [
     "StepError",
     "StepResult",
     "Trace",
+    "only_step",
     "perform",
     "trace_of",
     "unknown_name",

@@ -5,12 +5,14 @@ from __future__ import annotations
 import difflib
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 # An action is a cache key and crosses to the worker, so it is a module-level function or a frozen
 # dataclass whose fields are everything that its output depends on.
 Action = Callable[[str], str]
+AnyStep = TypeVar("AnyStep", bound=Any)  # A step, or its result.
 
 
 class StepError(Exception):
@@ -34,6 +36,12 @@ class Step:
     optimisation: bool = False  # The code is right without it, so bisecting may leave it out.
     warning: str = ""  # What silently goes wrong when it is off.
     id: str = ""  # `name#k`, given by `Pipeline.of`.
+    inserted: bool = False  # A user put it here, or moved it here.
+    edit: str | None = field(default=None, repr=False)  # The user's text, in place of what the action makes.
+
+    @property
+    def edited(self) -> bool:
+        return self.edit is not None
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,25 @@ def perform(action: Action, text: str) -> Outcome:
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> ValueError:
     """The error for a misspelt target, pass or option, naming the nearest valid ones."""
     nearest = difflib.get_close_matches(str(name), list(dict.fromkeys(valid)), n=4, cutoff=0)
-    return ValueError(f"Unknown {kind} {name!r}. Nearest: {', '.join(nearest)}.")
+    return ValueError(f"Unknown {kind} {name!r}. Nearest: {', '.join(nearest) or 'there are none'}.")
+
+
+def steps_named(steps: Sequence[AnyStep], selector: str) -> list[AnyStep]:
+    """The step with this id, or every step with this name."""
+    found = [step for step in steps if selector in (step.id, step.name)]
+    if not found:
+        by_id = "#" in str(selector)
+        raise unknown_name("pass", selector, (step.id if by_id else step.name for step in steps))
+    return found
+
+
+def only_step(steps: Sequence[AnyStep], selector: str) -> AnyStep:
+    """The step with this id, or with this name if no other has it."""
+    first, *others = steps_named(steps, selector)
+    if others:
+        ids = ", ".join(step.id for step in (first, *others))
+        raise ValueError(f"{selector} occurs more than once. Name one of {ids}.")
+    return first
 
 
 @dataclass(frozen=True)
@@ -80,12 +106,10 @@ class Pipeline:
         return cls(tuple(numbered))
 
     def find(self, selector: str) -> list[Step]:
-        """The step with this id, or every step with this name."""
-        found = [step for step in self.steps if selector in (step.id, step.name)]
-        if not found:
-            by_id = "#" in str(selector)
-            raise unknown_name("pass", selector, (step.id if by_id else step.name for step in self.steps))
-        return found
+        return steps_named(self.steps, selector)
+
+    def one(self, selector: str) -> Step:
+        return only_step(self.steps, selector)
 
     def switched(self, selectors: Iterable[str], enabled: bool) -> Pipeline:
         chosen = {step.id: step for selector in selectors for step in self.find(selector)}
@@ -95,3 +119,24 @@ class Pipeline:
         return Pipeline(
             tuple(replace(step, enabled=enabled) if step.id in chosen else step for step in self.steps)
         )
+
+    def edited(self, selector: str, text: str | None) -> Pipeline:
+        chosen = self.one(selector)
+        return Pipeline(tuple(replace(step, edit=text) if step is chosen else step for step in self.steps))
+
+    def with_step(self, new: Step, after: str) -> Pipeline:
+        return self._placed(new, self.one(after), self.steps)
+
+    def moved(self, selector: str, after: str) -> Pipeline:
+        chosen, anchor = self.one(selector), self.one(after)
+        if chosen is anchor:
+            raise ValueError(f"{chosen.id} cannot be moved after itself.")
+        if chosen.required or chosen.edited:
+            reason = "required where it is" if chosen.required else "edited"
+            raise ValueError(f"{chosen.id} cannot be moved, because it is {reason}.")
+        return self._placed(chosen, anchor, [step for step in self.steps if step is not chosen])
+
+    @classmethod
+    def _placed(cls, new: Step, anchor: Step, steps: Sequence[Step]) -> Pipeline:
+        place = steps.index(anchor) + 1
+        return cls.of([*steps[:place], replace(new, stage=anchor.stage, inserted=True), *steps[place:]])

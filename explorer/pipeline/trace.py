@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from explorer.pipeline.step import Action, Outcome, Pipeline, perform
 
@@ -15,6 +15,10 @@ class Failure:
     step: str
     message: str
     line: int | None = None
+    ir_line: int | None = None  # In the edited text, if that is what could not be read.
+
+    def __str__(self) -> str:
+        return f"{self.step} failed: {self.message}"
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class StepResult:
     text: str = field(default="", repr=False)
     seconds: float = 0.0
     diagnostics: str = ""
+    edited: bool = False
+    inserted: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,11 @@ class Trace:
         """The last text of each stage that was reached."""
         return {step.stage: step.text for step in self.steps if step.text}
 
+    def before(self, step_id: str) -> str:
+        """The text that went into a step."""
+        place = [step.id for step in self.steps].index(step_id)
+        return self.steps[place - 1].text if place else self.source
+
 
 def trace_of(
     pipeline: Pipeline,
@@ -56,16 +67,24 @@ def trace_of(
     text, error, results = source, None, []
     for step in pipeline.steps:
         header = (step.id, step.name, step.stage, step.enabled, step.required)
+        result = StepResult(*header, edited=step.edited, inserted=step.inserted)
         if error:
-            results.append(StepResult(*header))
+            results.append(result)
             continue
-        outcome = execute(step.action, text) if step.enabled else Outcome(text, 0.0, step.warning)
+        if step.edit is not None:
+            outcome = Outcome(step.edit, 0.0)
+        else:
+            outcome = execute(step.action, text) if step.enabled else Outcome(text, 0.0, step.warning)
         if outcome.error is not None:
             error = Failure(step.id, outcome.error, outcome.line)
         changed = not error and outcome.text != text
         if changed or error:
             text = outcome.text
-        results.append(StepResult(*header, changed, text, outcome.seconds, outcome.diagnostics))
+        results.append(
+            replace(
+                result, changed=changed, text=text, seconds=outcome.seconds, diagnostics=outcome.diagnostics
+            )
+        )
         if on_step:
             on_step(results[-1])
     return Trace(source, tuple(results), error)

@@ -1,1 +1,27 @@
 """The machines that a kernel can be compiled for."""
+
+from __future__ import annotations
+
+from explorer.pipeline import unknown_name
+from explorer.targets.base import Target
+
+
+def names() -> list[str]:
+    """The targets worth offering. `find` takes other architectures too."""
+    from explorer.targets import gpu
+
+    return ["cpu", *gpu.names()]
+
+
+def find(name: str) -> Target:
+    """Raises ValueError if there is no such target."""
+    if name == "cpu":
+        from explorer.targets.cpu import CpuTarget
+
+        return CpuTarget()
+    from explorer.targets import gpu
+
+    target = gpu.find(name) if isinstance(name, str) else None
+    if target is None:
+        raise unknown_name("target", name, ["cuda", *names()])
+    return target

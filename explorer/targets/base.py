@@ -69,6 +69,9 @@ class Target(ABC):
     def why_not_runnable(self, program: Program) -> str | None:
         """None if this machine can run the code."""
 
+    def prepare(self, program: Program, trace: Trace) -> None:  # noqa: B027
+        """In the worker: load the code ahead of `launch`, so that loading is not timed."""
+
     @abstractmethod
     def launch(self, program: Program, trace: Trace, call: Call) -> None:
         """In the worker: run the trace's code once, and leave what it wrote in `call.regions`."""

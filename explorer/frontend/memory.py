@@ -1,0 +1,139 @@
+"""Finds the memory behind a NumPy array or a torch tensor, copies it out, and writes it back."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from explorer.frontend.arguments import Array, Region
+
+ALIGNMENT = 256  # Every copy keeps its address modulo this, which is as much as any device asks for.
+
+DTYPES = {
+    *("bool", "bfloat16", "float16", "float32", "float64"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    *(f"float8_{form}" for form in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """A user's array, where it lies now."""
+
+    array: Array  # Its offset is its address.
+    device: str | None  # None for NumPy.
+    extent: int  # The bytes of its whole allocation.
+    owner: Any = field(repr=False)
+
+    @property
+    def on_host(self) -> bool:
+        return self.device in (None, "cpu")
+
+    @property
+    def writeable(self) -> bool:
+        return self.device is not None or self.owner.flags.writeable
+
+
+def is_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and issubclass(type(value), torch.Tensor)
+
+
+def buffer_of(name: str, value: Any) -> Buffer:
+    """Raises ValueError for an array that Triton has no pointer type for."""
+    if is_tensor(value):
+        strides = tuple(stride * value.element_size() for stride in value.stride())
+        address, device, extent = value.data_ptr(), str(value.device), value.untyped_storage().nbytes()
+        if value.is_meta:
+            raise ValueError(f"{name} is on torch's meta device, so it has no memory.")
+    else:
+        value = np.asarray(value)
+        strides, address, device, extent = value.strides, value.ctypes.data, None, 0
+    dtype = str(value.dtype).removeprefix("torch.")
+    if dtype not in DTYPES:
+        raise ValueError(f"{name} holds {dtype}, which Triton has no type for. Convert it with astype or to.")
+    array = Array(name, 0, address, tuple(value.shape), strides, dtype)
+    return Buffer(array, device, extent or array.span[1] - array.span[0], value)
+
+
+def copy_out(buffers: Sequence[Buffer]) -> tuple[list[Array], tuple[Region, ...]]:
+    """One region for each run of overlapping buffers, and each buffer's place in its region."""
+
+    def place(index: int) -> tuple[str, tuple[int, int]]:
+        buffer = buffers[index]
+        return "" if buffer.on_host else str(buffer.device), buffer.array.span
+
+    runs: list[tuple[str, int, int, list[int]]] = []
+    for index in sorted(range(len(buffers)), key=place):
+        device, (low, high) = place(index)
+        if runs and runs[-1][0] == device and low < runs[-1][2]:
+            _, low, end, members = runs.pop()
+            runs.append((device, low, max(high, end), [*members, index]))
+        else:
+            runs.append((device, low, high, [index]))
+
+    arrays, regions = [buffer.array for buffer in buffers], []
+    for number, (_, low, high, members) in enumerate(runs):
+        regions.append(Region(low, _read(buffers[members[-1]], low, high)))
+        for index in members:
+            arrays[index] = replace(arrays[index], region=number, offset=arrays[index].offset - low)
+    return arrays, tuple(regions)
+
+
+def aligned_like(address: int, size: int) -> np.ndarray:
+    """Uninitialised bytes with the alignment of `address`."""
+    room = np.empty(size + ALIGNMENT, np.uint8)
+    start = (address - room.ctypes.data) % ALIGNMENT
+    return room[start : start + size]
+
+
+def copied(region: Region) -> Region:
+    data = aligned_like(region.address, region.data.size)
+    data[:] = region.data
+    return Region(region.address, data)
+
+
+def _read(buffer: Buffer, low: int, high: int) -> np.ndarray:
+    data = aligned_like(low, high - low)
+    if buffer.on_host:
+        ctypes.memmove(data.ctypes.data, low, data.size)
+    elif data.size:
+        torch, storage = sys.modules["torch"], buffer.owner.untyped_storage()
+        whole = torch.empty(0, dtype=torch.uint8, device=buffer.device).set_(storage)
+        torch.from_numpy(data).copy_(whole[low - storage.data_ptr() : high - storage.data_ptr()])
+    return data
+
+
+def write_back(region: Region, data: np.ndarray) -> None:
+    """Put `data` where the region was copied from. The caller keeps that host memory's owners alive."""
+    ctypes.memmove(region.address, data.ctypes.data, region.data.size)
+
+
+def synchronise() -> None:
+    """Wait for torch's work on the GPU, if it has begun any."""
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+def as_tensor(array: Array, memory: np.ndarray) -> Any:
+    """A torch view of an array within `memory`, the bytes of its region."""
+    torch = sys.modules["torch"]
+    dtype, (low, high) = getattr(torch, array.dtype), array.span
+    if low == high:
+        return torch.empty(array.shape, dtype=dtype)
+    flat = torch.frombuffer(memory[low:high], dtype=dtype)
+    return flat.as_strided(array.shape, [stride // dtype.itemsize for stride in array.strides])
+
+
+def as_numpy(name: str, value: Any) -> np.ndarray:
+    """A NumPy copy of an array, a tensor on any device, or a number."""
+    if not is_tensor(value):
+        return np.array(value)
+    (array,), (region,) = copy_out([buffer_of(name, value.detach().resolve_neg())])
+    return array.view(region.data)

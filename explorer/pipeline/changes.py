@@ -1,0 +1,183 @@
+"""What a user did to a pipeline, kept as a list so that it can be done again when the pipeline changes."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from explorer.pipeline.step import Pipeline, Step, StepError
+
+SIZE_LIMIT = 64 << 20  # Characters in one text. The largest real dumps have a few million.
+
+
+def checked_size(text: str) -> str:
+    if len(text) > SIZE_LIMIT:
+        raise ValueError(
+            f"This IR has {len(text) >> 20} Mi characters, and the limit is {SIZE_LIMIT >> 20} Mi."
+        )
+    return text
+
+
+def cleaned(text: str) -> str:
+    """A user's IR without the byte-order mark and carriage returns that an editor may add."""
+    if not isinstance(text, str):
+        raise ValueError(f"IR is given as a str, not as {type(text).__name__}.")
+    if not checked_size(text).strip("\ufeff \t\r\n"):
+        raise ValueError("The IR is empty.")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+@dataclass(frozen=True, eq=False)
+class PythonPass:
+    """A user's function as an action. It runs in their process, where it can print and be debugged."""
+
+    function: Callable[[str], str]
+
+    def __call__(self, text: str) -> str:
+        try:
+            result = self.function(text)
+        except StepError:
+            raise
+        except Exception as error:
+            lines = traceback.format_exception(type(error), error, error.__traceback__.tb_next)  # type: ignore[union-attr]
+            raise StepError("".join([lines[-1], *lines[1:-1]]).rstrip()) from None
+        if not isinstance(result, str) or not result.strip():
+            raise StepError(f"A pass must return the new IR as text, and this one returned {result!r:.60}.")
+        return checked_size(result)
+
+
+@dataclass(frozen=True)
+class SavedPass:
+    """All that a file keeps of a Python pass: what it once made of one text."""
+
+    name: str
+    before: str = field(repr=False)
+    after: str = field(repr=False)
+
+    def __call__(self, text: str) -> str:
+        if text != self.before or not self.after:
+            raise StepError(
+                f"{self.name} is a Python function, which a saved file does not hold, so it cannot run on "
+                f'new input. Switch it off first, with without("{self.name}").'
+            )
+        return self.after
+
+
+@dataclass(frozen=True)
+class Switch:
+    selector: str
+    enabled: bool
+
+
+@dataclass(frozen=True)
+class Edit:
+    step: str
+    text: str = field(repr=False)
+    made_for: str  # A digest of the program and target. The text would be wrong for any other.
+
+
+@dataclass(frozen=True)
+class Insert:
+    what: str | PythonPass | SavedPass  # A string is a pass pipeline, in the compiler's syntax.
+    after: str
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.what, PythonPass):
+            return getattr(self.what.function, "__name__", type(self.what.function).__name__)
+        return self.what if isinstance(self.what, str) else self.what.name
+
+
+@dataclass(frozen=True)
+class Move:
+    step: str
+    after: str
+
+
+Change = Switch | Edit | Insert | Move
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A target's own pipeline for one program, and what else it takes to change it."""
+
+    pipeline: Pipeline
+    digest: Callable[[str], str]  # Of all that the text of a stage depends on, besides the passes.
+    parse_pass: Callable[[str, Step], Step]
+
+    def apply(self, change: Change, pipeline: Pipeline) -> Pipeline:
+        """Raises ValueError if the change does not fit."""
+        match change:
+            case Switch(selector, enabled):
+                return pipeline.switched([selector], enabled)
+            case Move(step, after):
+                return pipeline.moved(step, after)
+            case Edit(step, text, made_for):
+                if made_for != self.digest(pipeline.one(step).stage):
+                    raise ValueError("It was made for another target, or for other constexprs or options.")
+                return pipeline.edited(step, text)
+            case Insert(str(text), after):
+                return pipeline.with_step(self.parse_pass(text, pipeline.one(after)), after)
+        assert isinstance(change, Insert) and not isinstance(change.what, str)
+        return pipeline.with_step(Step(change.name, "", change.what), change.after)
+
+    def replay(self, changes: Sequence[Change]) -> Replayed:
+        pipeline, applied, notes = self.pipeline, [], []
+        for change in changes:
+            try:
+                pipeline = self.apply(change, pipeline)
+                applied.append(change)
+            except ValueError as error:
+                if not isinstance(change, Switch):
+                    notes.append(f"{as_code(change, brief=True)[1:]} does not apply here. {error}")
+        return Replayed(pipeline, tuple(applied), tuple(notes))
+
+    def extended(self, changes: Sequence[Change], change: Change) -> tuple[Change, ...]:
+        """`changes` and then `change`, less what it overrides. A switch put back leaves no trace."""
+        wanted = self.apply(change, self.replay(changes).pipeline)
+        if not isinstance(change, Switch | Edit):
+            return (*changes, change)
+        # Inserting and moving renumber the steps, so ids from before then cannot be compared.
+        settled = max(
+            (index + 1 for index, old in enumerate(changes) if isinstance(old, Insert | Move)), default=0
+        )
+        kept = (*changes[:settled], *(old for old in changes[settled:] if not _overrides(change, old)))
+        undone = len(kept) < len(changes) and change not in changes and self.replay(kept).pipeline == wanted
+        return kept if undone else (*kept, change)
+
+
+@dataclass(frozen=True)
+class Replayed:
+    pipeline: Pipeline
+    applied: tuple[Change, ...]
+    notes: tuple[str, ...]  # On the edits, passes and moves that did not fit.
+
+
+def _overrides(new: Change, old: Change) -> bool:
+    if isinstance(new, Switch) and isinstance(old, Switch):
+        return new.selector in (old.selector, old.selector.rpartition("#")[0])
+    return isinstance(new, Edit) and isinstance(old, Edit) and new.step == old.step
+
+
+def as_code(change: Change, brief: bool = False) -> str:
+    """The call on an exploration that makes this change."""
+    match change:
+        case Switch(selector, enabled):
+            return f".{'with_enabled' if enabled else 'without'}({quoted(selector)})"
+        case Move(step, after):
+            return f".moved({quoted(step)}, after={quoted(after)})"
+        case Edit(step, text):
+            return f".edited({quoted(step)}, {'...' if brief else quoted(text)})"
+    what = quoted(change.what) if isinstance(change.what, str) else change.name
+    return f".with_pass({what}, after={quoted(change.after)})"
+
+
+def quoted(value: object) -> str:
+    """A Python literal, in double quotes where it can be."""
+    if not isinstance(value, str):
+        return repr(value)
+    if "\n" in value and value.replace("\n", "").replace("\t", "").isprintable():
+        escaped = value.replace("\\", "\\\\").replace("'", "\\'")
+        return f"'''\\\n{escaped}'''"
+    return f'"{repr(value)[1:-1]}"' if '"' not in value and "'" not in value else repr(value)

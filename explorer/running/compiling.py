@@ -1,0 +1,95 @@
+"""Runs a pipeline's steps in the worker, each at most once, and words a failure for whoever caused it."""
+
+from __future__ import annotations
+
+import re
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from explorer.pipeline import Action, Cache, Failure, Outcome, Pipeline, StepResult, Trace, perform, trace_of
+from explorer.pipeline.changes import PythonPass, SavedPass, checked_size
+from explorer.running import jobs
+from explorer.running.worker import WorkerLost, compilers
+
+cache = Cache()
+
+# How our actions, and Triton's parser on standard error, name a line of the text that they were given.
+_IR_LINE = re.compile(r'line (\d+)(?: of the \w+|:\d+):|\.ttir"?:(\d+):\d+\)?: error: (.*)')
+
+
+def execute(action: Action, text: str) -> Outcome:
+    if (known := cache.get(action, text)) is not None:
+        return known
+    if isinstance(action, PythonPass | SavedPass):
+        return cache.put(action, text, perform(action, text))
+    start = time.perf_counter()
+    try:
+        reply = compilers.call(_perform, action, text)
+    except WorkerLost as lost:
+        reason = "\n".join([f"The compiler {lost}.", *lost.diagnostics.strip().splitlines()[:4]])
+        outcome = Outcome("", time.perf_counter() - start, lost.diagnostics, reason)
+        # A timeout or a kill says more about the machine than about the pass, so it is not remembered.
+        return outcome if lost.signal in (None, signal.SIGKILL) else cache.put(action, text, outcome)
+    outcome = reply.result()
+    diagnostics = (outcome.diagnostics + reply.printed + reply.diagnostics).strip()
+    return cache.put(action, text, replace(outcome, diagnostics=diagnostics))
+
+
+def _perform(action: Action, text: str) -> Outcome:
+    return perform(lambda text: checked_size(action(text)), text)
+
+
+def compile_text(
+    pipeline: Pipeline, usual: Pipeline, source: str, on_step: Callable[[StepResult], None] | None = None
+) -> Trace:
+    """`usual` is the pipeline before the user's changes, which a failure is explained by."""
+    places = {step.id: place for place, step in enumerate(pipeline.steps, 1)}
+    with jobs.task(len(places)) as report:
+
+        def finished(step: StepResult) -> None:
+            if on_step:
+                on_step(step)
+            report(f"Compiling: {step.name}", places[step.id])
+
+        trace = trace_of(pipeline, source, execute, finished)
+    return replace(trace, error=_explained(trace, trace.error, pipeline, usual)) if trace.error else trace
+
+
+def switched_off(pipeline: Pipeline, usual: Pipeline) -> list[str]:
+    """The ids of the steps that are off and would usually be on."""
+    own = Pipeline.of(step for step in pipeline.steps if not step.inserted).steps
+    ids = [step.id for step in pipeline.steps if not step.inserted]
+    usually_on = {step.id for step in usual.steps if step.enabled}
+    return [id_ for id_, step in zip(ids, own, strict=True) if not step.enabled and step.id in usually_on]
+
+
+def advice(pipeline: Pipeline, usual: Pipeline) -> str:
+    """Which of the user's changes may be behind a failure. Empty if there are none."""
+    sentences = []
+    if off := switched_off(pipeline, usual):
+        verb, them = ("is", "it") if len(off) == 1 else ("are", "them")
+        sentences.append(f"{', '.join(off)} {verb} off: try switching {them} back on.")
+    usually_off = {step.id for step in usual.steps if not step.enabled}
+    added = [step.id for step in pipeline.steps if step.enabled and (step.inserted or step.id in usually_off)]
+    if added:
+        sentences.append(f"The usual pipeline does not run {', '.join(added)} there.")
+    if edited := [step.id for step in pipeline.steps if step.edited]:
+        sentences.append(f"The IR after {', '.join(edited)} is edited.")
+    return " ".join(sentences)
+
+
+def _explained(trace: Trace, failure: Failure, pipeline: Pipeline, usual: Pipeline) -> Failure:
+    place = [step.id for step in pipeline.steps].index(failure.step)
+    *_, writer = None, *(step for step in pipeline.steps[:place] if step.enabled or step.edited)
+    named = _IR_LINE.search(f"{failure.message}\n{trace.steps[place].diagnostics}")
+    if writer and named and (writer.edited or isinstance(writer.action, PythonPass)):
+        line = int(named[1] or named[2])
+        excerpt = "".join(trace.before(failure.step).split("\n")[line - 1 : line]).strip()
+        whose = "edited text" if writer.edited else "text that it returned"
+        reason = named[3] or failure.message.replace(named[0], "").strip()
+        message = f"Line {line} of the {whose} is not valid: {reason}\n    {excerpt:.200}"
+        return Failure(writer.id, message, failure.line, line)
+    earlier = advice(Pipeline(pipeline.steps[:place]), usual)
+    return replace(failure, message=f"{failure.message.rstrip()}\n{earlier}".rstrip())

@@ -1,0 +1,91 @@
+"""Launches compiled code in the worker, and brings back what it wrote, printed and took."""
+
+from __future__ import annotations
+
+import math
+import signal
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from explorer.frontend.arguments import Inputs
+from explorer.frontend.program import Program
+from explorer.pipeline import Trace
+from explorer.running import serve
+from explorer.running.guards import GuardedInputs, StrayAccess
+from explorer.running.worker import PATIENCE, WorkerLost, compilers
+from explorer.targets.base import LaunchError, Target
+
+_SLOW = 0.5  # A launch that takes longer than this is not repeated just to be timed warm.
+
+
+@dataclass(frozen=True)
+class Launched:
+    """`written` holds the new bytes of each region that changed. `samples` are seconds a launch."""
+
+    written: Mapping[int, np.ndarray] = field(default_factory=dict)
+    samples: tuple[float, ...] = ()
+    printed: str = ""
+    error: str | None = None
+    strayed: bool = False  # The error is an access outside the arguments.
+    reported: bool = False  # The error is in the target's own words, such as a failed assertion.
+    timed_out: bool = False
+
+
+def launch(
+    target: Target, program: Program, trace: Trace, inputs: Inputs, timeout: float, budget: float = 0.0
+) -> Launched:
+    """Launch once on copies of the inputs. With a `budget`, then repeat for that many seconds, to time it."""
+    if inputs.indirect and not target.shares_host_memory:
+        return Launched(
+            error=f"This launch passes a table of addresses, which {target.name} cannot follow in a copy."
+        )
+    try:
+        reply = compilers.call(_launch, target, program, trace, inputs, timeout, budget, fragile=True)
+    except WorkerLost as lost:
+        hints = {
+            None: " Does a loop never end? If it is only slow, raise the timeout.",
+            signal.SIGILL: " Was the code made for another CPU?",
+            signal.SIGFPE: " Did it divide an integer by zero?",
+            signal.SIGKILL: " Did it run out of memory?",
+        }
+        message = f"The kernel {lost}.{hints.get(lost.signal, '')}\n{lost.diagnostics[-1000:]}"
+        return Launched(printed=lost.printed, error=message.strip(), timed_out=lost.signal is None)
+    if reply.error:
+        kind = "" if isinstance(reply.error, LaunchError) else f"{type(reply.error).__name__}: "
+        strayed, reported = isinstance(reply.error, StrayAccess), type(reply.error) is LaunchError
+        return Launched({}, (), reply.printed, f"{kind}{reply.error}", strayed, reported)
+    written, samples = reply.value
+    return Launched(written, samples, reply.printed)
+
+
+def _launch(
+    target: Target, program: Program, trace: Trace, inputs: Inputs, timeout: float, budget: float
+) -> tuple[dict[int, np.ndarray], tuple[float, ...]]:
+    if not math.prod(inputs.grid):
+        return {}, (0.0,)
+    guarded = GuardedInputs(inputs)
+    target.prepare(program, trace)
+    with guarded.reporting_faults():
+        serve.start_clock(timeout)
+        start = time.perf_counter()
+        target.launch(program, trace, guarded.call)
+        seconds = time.perf_counter() - start
+        serve.start_clock(PATIENCE + 4 * timeout + budget)
+        written = guarded.written()
+        if not budget or (seconds > _SLOW and target.shares_host_memory):
+            return written, (seconds,)
+        guarded.restore()
+        with serve.silenced():
+            return written, tuple(target.time(program, trace, guarded.call, tuple(written), budget))
+
+
+def outputs_of(inputs: Inputs, written: Mapping[int, np.ndarray]) -> dict[str, np.ndarray]:
+    """Every array as the launch left it. None shares memory with the inputs."""
+    memory = [
+        written[number] if number in written else region.data.copy()
+        for number, region in enumerate(inputs.regions)
+    ]
+    return {array.name: array.view(memory[array.region]) for array in inputs.arrays}

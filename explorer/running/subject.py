@@ -1,0 +1,95 @@
+"""A program on a target, with its arguments and reference: all that a pipeline can be tried on."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from explorer.frontend.arguments import Inputs
+from explorer.frontend.program import Program
+from explorer.pipeline import Failure, Pipeline, Step, StepResult, Trace
+from explorer.pipeline.changes import Baseline
+from explorer.running import compiling, launching
+from explorer.running.comparing import checked_tolerance
+from explorer.running.references import Answer, Given, Reference
+from explorer.running.result import RunResult, judged
+from explorer.running.worker import ask
+from explorer.targets.base import Target
+
+TIMEOUT = 30.0
+GLANCE = 0.02  # Seconds of repeats behind the time of a plain run.
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    target: Target
+    program: Program
+    failure: Failure | None = None  # The frontend's.
+    inputs: Inputs | None = None
+    reference: Reference = field(default_factory=lambda: Given(Answer()))
+    constexprs: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @functools.cached_property
+    def baseline(self) -> Baseline:
+        pipeline = Pipeline(()) if self.failure else ask(self.target.pipeline, self.program)
+        return Baseline(pipeline, self._digest, functools.partial(_inserted_step, self.target))
+
+    def _digest(self, stage: str) -> str:
+        """TTIR depends on the program alone. A preset only says which passes are on."""
+        options = {name: value for name, value in self.program.options.items() if name != "preset"}
+        later = [] if stage == "ttir" else [self.target.name, options]
+        facts = json.dumps([self.program.text, *later], sort_keys=True, default=str)
+        return hashlib.sha256(facts.encode()).hexdigest()
+
+    @functools.cached_property
+    def why_not_runnable(self) -> str | None:
+        if self.inputs is None:
+            return "There are no arguments to run it on, so it can only be looked at."
+        return ask(self.target.why_not_runnable, self.program)
+
+    def compile(self, pipeline: Pipeline, on_step: Callable[[StepResult], None] | None = None) -> Trace:
+        if self.failure:
+            return Trace("", (), self.failure)
+        return compiling.compile_text(pipeline, self.baseline.pipeline, self.program.text, on_step)
+
+    def resources(self, trace: Trace) -> dict[str, Any]:
+        return {} if trace.error else ask(self.target.resources, self.program, trace)
+
+    def run(
+        self,
+        trace: Trace,
+        rtol: float | None = None,
+        atol: float | None = None,
+        timeout: float = TIMEOUT,
+        budget: float = GLANCE,
+    ) -> RunResult:
+        """Launch the trace's code on copies of the arguments, and compare what it wrote."""
+        checked_tolerance("rtol", rtol)
+        checked_tolerance("atol", atol)
+        if not (isinstance(timeout, int | float) and 0 < timeout <= math.inf):
+            raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
+        if reason := (str(trace.error) if trace.error else self.why_not_runnable):
+            return RunResult("error", reason)
+        assert self.inputs
+        self.reference.prepare()
+        launched = launching.launch(self.target, self.program, trace, self.inputs, timeout, budget)
+        if launched.error:
+            return RunResult("error", launched.error, printed=launched.printed, strayed=launched.strayed)
+        answer = self.reference.answer(max(timeout, TIMEOUT))
+        return judged(self.inputs, launched, answer, self.target.uses_tf32(self.program, trace), rtol, atol)
+
+
+def _inserted_step(target: Target, text: str, after: Step) -> Step:
+    # The step before may be a function from a cell, which cannot cross to the worker.
+    return _parsed_pass(target, text, replace(after, action=str, edit=None))
+
+
+@functools.lru_cache(maxsize=256)
+def _parsed_pass(target: Target, text: str, after: Step) -> Step:
+    return ask(target.parse_pass, text, after)

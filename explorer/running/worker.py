@@ -1,0 +1,206 @@
+"""Warm worker processes. A crash or a timeout in one is an exception here, and another takes its place."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from explorer.running import jobs
+from explorer.running.channel import Channel, decode
+
+T = TypeVar("T")
+
+PATIENCE = 120.0  # Seconds for anything that has no timeout of its own, such as a pass.
+OUTPUT_LIMIT = 1 << 20
+_GRACE = 0.3  # A cancelled call may still finish for this long, which is quicker than starting a worker.
+_IDLE_LIMIT = 2
+_START = "import sys; sys.path[:] = sys.argv[3:]; from explorer.running.serve import main; main()"
+
+
+class WorkerLost(Exception):
+    """The worker died, or was stopped for taking too long. `signal` is None for a timeout."""
+
+    def __init__(self, what: str, signal: int | None, printed: str, diagnostics: str) -> None:
+        super().__init__(what)
+        self.signal, self.printed, self.diagnostics = signal, printed, diagnostics
+
+
+@dataclass(frozen=True)
+class Reply(Generic[T]):
+    """How a call ended, and what it wrote to standard output and standard error."""
+
+    value: T
+    error: Exception | None
+    printed: str
+    diagnostics: str
+
+    def result(self) -> T:
+        if self.error:
+            raise self.error
+        return self.value
+
+
+class _Worker:
+    def __init__(self, interpreting: bool) -> None:
+        ours, theirs = socket.socketpair()
+        # The last folder finds this package when it runs from a checkout, uninstalled.
+        path = [*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])]
+        settings = {"TRITON_INTERPRET": str(int(interpreting)), "PYTHONIOENCODING": "utf-8"}
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", _START, str(theirs.fileno()), str(os.getpid()), *path],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | settings,
+                start_new_session=True,  # An interrupt is for the user's process, which then ends this one.
+            )
+        self.channel = Channel(ours)
+        self._pipes = [pipe for pipe in (self.process.stdout, self.process.stderr) if pipe]
+        for pipe in self._pipes:
+            os.set_blocking(pipe.fileno(), False)
+
+    def call(self, function: Callable[..., T], args: tuple[Any, ...], on_progress: Any) -> Reply[T]:
+        self._output = [bytearray(), bytearray()]
+        limit, deadline = PATIENCE, time.monotonic() + PATIENCE
+        try:
+            self.channel.send((function, args))
+            while self._wait_until(deadline):
+                kind, value = decode(self.channel.receive())
+                if kind == "clock":
+                    limit, deadline = value, time.monotonic() + value
+                elif kind == "progress":
+                    on_progress(value)
+                else:
+                    return Reply(value, value if kind == "raised" else None, *self._written())
+        except (EOFError, ConnectionError):
+            code = self.process.wait()
+            cause = f"crashed ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
+            raise WorkerLost(cause, max(-code, 0), *self._written()) from None
+        raise WorkerLost(f"timed out after {limit:g} s", None, *self._written())
+
+    def _wait_until(self, deadline: float) -> bool:
+        """Whether a message came in time."""
+        give_up = None
+        with selectors.PollSelector() as selector:
+            for source in (self.channel.connection, *self._pipes):
+                selector.register(source, selectors.EVENT_READ)
+            while True:
+                ready = [key.fileobj for key, _ in selector.select(0.05)]
+                if self.channel.connection in ready:
+                    return True
+                self._drain()
+                if time.monotonic() > deadline:
+                    return False
+                if jobs.is_cancelled():
+                    give_up = give_up or time.monotonic() + _GRACE
+                    if time.monotonic() > give_up:
+                        raise jobs.Cancelled
+
+    def _drain(self) -> None:
+        for pipe, kept in zip(self._pipes, self._output, strict=True):
+            with suppress(BlockingIOError):
+                kept += os.read(pipe.fileno(), OUTPUT_LIMIT)[: OUTPUT_LIMIT + 1 - len(kept)]
+
+    def _written(self) -> list[str]:
+        self._drain()
+        cut = f"\n[cut after {OUTPUT_LIMIT >> 20} MiB]\n"
+        return [
+            kept.decode(errors="replace") + (cut if len(kept) > OUTPUT_LIMIT else "") for kept in self._output
+        ]
+
+    def end(self) -> None:
+        if self.process.poll() is None:
+            os.killpg(
+                self.process.pid, signal.SIGKILL
+            )  # The group includes tools that it runs, such as ptxas.
+        self.process.wait()
+        for resource in (self.channel.connection, *self._pipes):
+            resource.close()
+
+
+class Pool:
+    """Lends an idle worker to each call, or starts one, so threads never wait for each other."""
+
+    def __init__(self, interpreting: bool = False) -> None:
+        self._interpreting = interpreting
+        self._forget()
+        os.register_at_fork(after_in_child=self._forget)
+        atexit.register(self.close)
+
+    def _forget(self) -> None:
+        self._idle: list[_Worker] = []
+        self._lock = threading.Lock()
+        # Linux kills a worker when the thread that started it ends, so one lasting thread starts them all.
+        self._starter = ThreadPoolExecutor(1, "explorer-workers")
+
+    def warm(self) -> None:
+        """Have a worker loading, if none is ready."""
+        with self._lock:
+            if not self._idle:
+                self._idle.append(self._start())
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        on_progress: Callable[[Any], None] | None = None,
+        fragile: bool = False,
+    ) -> Reply[T]:
+        """Raises WorkerLost. A `fragile` call that fails may have damaged its worker, which is replaced."""
+        jobs.stop_if_cancelled()
+        worker, sound = self._borrow(), False
+        try:
+            reply = worker.call(function, args, on_progress)
+            sound = not (fragile and reply.error)
+            return reply
+        finally:
+            self._take_back(worker, sound)
+
+    def _start(self) -> _Worker:
+        return self._starter.submit(_Worker, self._interpreting).result()
+
+    def _borrow(self) -> _Worker:
+        with self._lock:
+            while self._idle:
+                worker = self._idle.pop()
+                if worker.process.poll() is None:
+                    return worker
+                worker.end()
+        return self._start()
+
+    def _take_back(self, worker: _Worker, sound: bool) -> None:
+        with self._lock:
+            if sound and len(self._idle) < _IDLE_LIMIT:
+                self._idle.append(worker)
+                return
+        worker.end()
+        self.warm()
+
+    def close(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop().end()
+
+
+compilers = Pool()
+interpreters = Pool(interpreting=True)  # Triton's interpreter patches the language, so it is kept apart.
+
+
+def ask(function: Callable[..., T], *args: Any) -> T:
+    """`function(*args)`, worked out in a worker."""
+    return compilers.call(function, *args).result()

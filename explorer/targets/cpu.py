@@ -1,0 +1,111 @@
+"""The CPU as a target: the plug-in's pass list and launcher, one step at a time."""
+
+from __future__ import annotations
+
+import functools
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from explorer.cpu import abi, codegen, passes
+from explorer.cpu.compiler import CpuBackend
+from explorer.cpu.options import PRESETS, CpuOptions
+from explorer.frontend.arguments import Argument, Array, Descriptor
+from explorer.frontend.program import Parameter, Program
+from explorer.pipeline import Pipeline, Step, Trace
+from explorer.targets.base import Call, LaunchError, Option, Target
+
+_INSTRUCTION = re.compile(r"^[ \t]+[a-z]", re.MULTILINE)
+_MOST_SAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class CpuTarget(Target):
+    name = "cpu"
+    shares_host_memory = True
+
+    def backend(self) -> CpuBackend:
+        return CpuBackend()
+
+    def options(self) -> tuple[Option, ...]:
+        choices = {"preset": PRESETS, "arch": codegen.ARCHES}
+        names = (*choices, "debug", "enable_fp_fusion", "sanitize_overflow")
+        return tuple(Option(name, getattr(CpuOptions, name), choices.get(name, ())) for name in names)
+
+    def pipeline(self, program: Program) -> Pipeline:
+        if program.stage not in ("ttir", "linalg") or program.language != "triton":
+            raise ValueError('The CPU takes TTIR or linalg. For TTGIR, use a target such as "cuda:90".')
+        return passes.pipeline(CpuOptions.of(program.options), program.stage)
+
+    def parse_pass(self, pipeline_text: str, after: Step) -> Step:
+        return passes.parse_pass(pipeline_text, after)
+
+    def why_not_runnable(self, program: Program) -> str | None:
+        arch = CpuOptions.of(program.options).arch
+        if codegen.runs_here(arch):
+            return None
+        return f'This machine cannot execute code for {arch}. Run it after with_options(arch="native").'
+
+    def resources(self, program: Program, trace: Trace) -> dict[str, Any]:
+        return (
+            {"instructions": len(_INSTRUCTION.findall(trace.stages["asm"]))} if "asm" in trace.stages else {}
+        )
+
+    def prepare(self, program: Program, trace: Trace) -> None:
+        _loaded(trace.stages["asm"], program.name, program.parameters)
+
+    def launch(self, program: Program, trace: Trace, call: Call) -> None:
+        _launcher(program, trace, call)()
+
+    def time(
+        self, program: Program, trace: Trace, call: Call, written: tuple[int, ...], budget: float
+    ) -> list[float]:
+        launch, samples = _launcher(program, trace, call), list[float]()
+        originals = {number: call.regions[number].copy() for number in written}
+        end = time.perf_counter() + budget
+        while not samples or (time.perf_counter() < end and len(samples) < _MOST_SAMPLES):
+            samples.append(launch())
+            for number, original in originals.items():
+                call.regions[number][:] = original
+        return samples
+
+
+@functools.lru_cache(maxsize=32)
+def _loaded(assembly: str, name: str, parameters: tuple[Parameter, ...]) -> Any:
+    from explorer.cpu.runtime import Kernel, KernelError
+
+    try:
+        return Kernel(
+            assembly, abi.entry_symbol(name), {parameter.name: parameter.type for parameter in parameters}
+        )
+    except KernelError as error:
+        raise LaunchError(str(error)) from None
+
+
+def _launcher(program: Program, trace: Trace, call: Call) -> Callable[[], float]:
+    """A function that launches once, and returns the seconds that took."""
+    from explorer.cpu.runtime import KernelError
+
+    def passed(argument: Argument) -> Any:
+        if isinstance(argument, Descriptor):
+            return replace(argument, base=passed(argument.base))
+        return argument.view(call.regions[argument.region]) if isinstance(argument, Array) else argument
+
+    kernel, options = (
+        _loaded(trace.stages["asm"], program.name, program.parameters),
+        CpuOptions.of(program.options),
+    )
+    arguments, threads = list(map(passed, call.arguments)), 1 if options.preset == "reference" else None
+    show = functools.partial(print, flush=True)  # What was printed must outlive a crash.
+
+    def launch() -> float:
+        start = time.perf_counter()
+        try:
+            kernel.launch(call.grid, arguments, threads, options.launch_cooperative_grid, show)
+        except (KernelError, ValueError) as error:
+            raise LaunchError(str(error)) from None
+        return time.perf_counter() - start
+
+    return launch
