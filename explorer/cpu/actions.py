@@ -41,7 +41,7 @@ class MlirPass(ModuleAction):
     def apply(self, module: Any) -> None:
         from explorer.cpu import mlir
 
-        mlir.run_passes(module, self.pipeline)
+        mlir.pass_manager(self.pipeline).run(module.operation)
 
 
 @dataclass(frozen=True)

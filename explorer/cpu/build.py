@@ -221,6 +221,20 @@ def generic(
     return structured("linalg.generic", inputs, outputs, compute, indexing_maps=maps, iterator_types=iterators)
 
 
+def matmul(left: ir.Value, right: ir.Value, total: ir.Value) -> ir.Value:
+    """Adds the product to `total`. All three may have a batch dimension first."""
+    kind = "f" if is_float(total.type.element_type) else "i"
+    name, batch = ("linalg.matmul", "") if total.type.rank == 2 else ("linalg.batch_matmul", "b, ")
+    maps = (f"affine_map<({batch}m, n, k) -> ({batch}{dims})>" for dims in ("m, k", "k, n", "m, n"))
+
+    def accumulate(a: ir.Value, b: ir.Value, c: ir.Value) -> list[ir.Value]:
+        return [emit(f"arith.add{kind}", c, emit(f"arith.mul{kind}", a, b))]
+
+    indexing = ir.Attribute.parse(f"[{', '.join(maps)}]")
+    results = structured(name, [left, right], [total], accumulate, indexing_maps=indexing)
+    return results[0] if results else None
+
+
 def tabulated(type_: ir.Type, element_at: Callable[[list[ir.Value]], ir.Value]) -> ir.Value:
     """A tensor whose elements are a function of their indices."""
     dims = tuple(range(type_.rank))

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from torch_mlir import ir
+from torch_mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
 from torch_mlir.passmanager import PassManager
 
 from explorer.pipeline import StepError
 
-__all__ = ["PassManager", "ir"]
+__all__ = ["ir"]
 
 # A context takes 20 ms to make, so it is reused. It never frees an attribute, so not for ever.
 _USES_PER_CONTEXT = 500
@@ -67,10 +68,16 @@ def printed(module: ir.Module) -> str:
     return str(module.operation.get_asm(enable_debug_info=True, use_name_loc_as_prefix=True))
 
 
-def run_passes(module: ir.Module, pipeline: str) -> None:
-    manager = PassManager()
-    manager.add(pipeline)
-    manager.run(module.operation)
+def pass_manager(pipeline: str) -> PassManager:
+    """Like `mlir-opt`, this takes a pass that runs on functions as it is, without `func.func(…)`."""
+    if pipeline.startswith("builtin.module("):
+        return PassManager.parse(pipeline)
+    try:
+        return PassManager.parse(f"builtin.module({pipeline})")
+    except ValueError as error:
+        if "restricted to 'func.func'" not in str(error):
+            raise
+        return PassManager.parse(f"builtin.module(func.func({pipeline}))")
 
 
 def translated(module: ir.Module) -> str:
@@ -78,6 +85,11 @@ def translated(module: ir.Module) -> str:
     from torch_mlir.dialects.llvm import translate_module_to_llvmir
 
     return str(translate_module_to_llvmir(module.operation))
+
+
+def indexing_maps(op: ir.Operation) -> list[ir.AffineMap]:
+    """For any linalg operation, named ones too."""
+    return [attribute.value for attribute in get_indexing_maps(op)]
 
 
 def walk(root: ir.Module | ir.Operation, *names: str) -> list[ir.Operation]:

@@ -48,7 +48,9 @@ def _linalg(options: CpuOptions, start: str) -> Iterator[Step]:
         yield _ours("triton-to-linalg", "lowering:triton_to_linalg", required=True)
     yield _upstream("canonicalize", optimisation=True)
     yield _upstream("cse", optimisation=True)
-    #LINALG
+    yield _ours("reassociate-sums", "optimise.fastmath:reassociate_sums", **fast)
+    yield _ours("fuse-elementwise", "optimise.fusion:fuse_elementwise", **fast)
+    yield _ours("update-loop-state-in-place", "optimise.loop_state:update_loop_state_in_place", **fast)
 
 
 def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
@@ -61,13 +63,21 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
         "one-shot-bufferize{allow-return-allocs-from-loops bufferize-function-boundaries"
         " function-boundary-type-conversion=identity-layout-map}"
     )
-    #BUFFERS
+    yield _upstream("canonicalize", **fast)
+    yield _ours("split-whole-blocks", "optimise.blocks:split_whole_blocks", **fast)
+    yield _ours("load-in-place", "optimise.blocks:load_in_place", **fast)
+    yield _ours("store-in-place", "optimise.blocks:store_in_place", **fast)
+    yield _ours("tile-matmul", "optimise.matmul:tile_matmul", options.arch, **fast)
+    yield _ours("vectorize-matmul", "optimise.matmul:vectorize_matmul", options.arch, **fast)
+    yield _ours("vectorize-transpose", "optimise.transpose:vectorize_transpose", options.arch, **fast)
+    yield _ours("buffers-to-stack", "optimise.stack:buffers_to_stack", **fast)
+    yield _upstream("buffer-loop-hoisting", **fast)
     yield _upstream("buffer-deallocation-pipeline", warning="Without it, every program leaks its buffers.")
     yield _upstream("convert-bufferization-to-memref")
     yield _ours("copies-to-linalg", "legalise:copies_to_linalg")
     yield _upstream("lower-affine")
     yield _upstream("convert-linalg-to-loops")
-    #MATH
+    yield _ours("approximate-math", "optimise.polynomials:approximate_math", **fast)
     yield _ours("erf-to-libm", "legalise:erf_to_libm")
     yield _ours(
         "define-edge-cases",
@@ -75,7 +85,7 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
         warning="Without it, an integer division by zero stops the program, even in a masked lane.",
     )
     yield _ours("expand-bf16", "legalise:expand_bf16")
-    #FMA
+    yield _ours("contract-fma", "optimise.fastmath:contract_fma", enabled=options.enable_fp_fusion, optimisation=True)
     yield _upstream("expand-strided-metadata")
     yield _upstream("convert-scf-to-cf")
     for dialect in ("arith", "math", "complex", "vector", "index"):
@@ -114,7 +124,7 @@ def _check_upstream(text: str) -> None:
 
     try:
         with mlir.opened(""):
-            mlir.PassManager().add(text)
+            mlir.pass_manager(text)
     except (ValueError, StepError) as error:
         reason = str(error).strip().splitlines()[0].rpartition("error: ")[2]
         raise ValueError(f"MLIR cannot make a pass of {text!r}: {reason}") from None

@@ -21,18 +21,12 @@ def _converted(tensor: ir.Value, source: ir.Type, target: ir.Type) -> ir.Value:
     return build.mapped(target, lambda element: Number(element).to(target).value, tensor)
 
 
-def _product(left: ir.Value, right: ir.Value, total: ir.Value) -> ir.Value:
-    def accumulate(a: ir.Value, b: ir.Value, c: ir.Value) -> list[ir.Value]:
-        return [(Number(c) + Number(a) * Number(b)).value]
-
-    shape = total.type.shape
-    if len(shape) > 3:
-        batched = (shapes.reshaped(x, [math.prod(shape[:-2]), *x.type.shape[-2:]]) for x in (left, right, total))
-        return shapes.reshaped(_product(*batched), shape)
-    name = "linalg.matmul" if len(shape) == 2 else "linalg.batch_matmul"
-    batch = "b, " * (len(shape) - 2)
-    maps = ", ".join(f"affine_map<({batch}m, n, k) -> ({batch}{dims})>" for dims in ("m, k", "k, n", "m, n"))
-    return build.structured(name, [left, right], [total], accumulate, indexing_maps=ir.Attribute.parse(f"[{maps}]"))[0]
+def _product(*operands: ir.Value) -> ir.Value:
+    shape = operands[-1].type.shape
+    if len(shape) <= 3:
+        return build.matmul(*operands)
+    batched = (shapes.reshaped(x, [math.prod(shape[:-2]), *x.type.shape[-2:]]) for x in operands)
+    return shapes.reshaped(build.matmul(*batched), shape)
 
 
 @rule("tt.dot")

@@ -1,0 +1,189 @@
+"""Computes a chain of elementwise operations in one loop nest, so that its steps are never stored.
+
+A step joins the nest if nothing outside needs it and it is not broadcast, which would repeat its work.
+Index arithmetic and masks cost less to recompute than to load, so they join every nest that uses them.
+Upstream's linalg-fuse-elementwise-ops does neither, and would recompute a matmul's operands.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from explorer.cpu import build, mlir
+from explorer.cpu.mlir import ir
+from explorer.cpu.optimise.nests import MATMULS, Nest
+
+_CHEAP = {"linalg.index", "linalg.yield", "arith.constant", "arith.select", "arith.index_cast", "arith.cmpf"}
+_CHEAP |= {f"arith.{name}i" for name in ("add", "sub", "mul", "cmp", "and", "or", "xor", "exts", "extu", "trunc")}
+_PURE = ("arith.", "math.", "linalg.", "tensor.extract")
+_RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape")
+_MOST_RECOMPUTED = 32  # Operations, for one value.
+_MOST_JOINED = 120  # Steps in one nest.
+
+# Where in a tensor: for each dimension a loop's number or an index value, or None for 0.
+Place = tuple[Any, ...]
+
+
+def _long_dims(value: ir.Value) -> list[int]:
+    return [size for size in value.type.shape if size != 1]
+
+
+class _Fusion:
+    def __init__(self, ops: Sequence[ir.Operation]) -> None:
+        self.steps: dict[ir.Value, Nest] = {}
+        self.reshaped: dict[ir.Value, ir.Value] = {}  # Only by dimensions of size 1.
+        self.costs: dict[ir.Value, int] = {}  # Of the values that are cheap to recompute.
+        self.dead: dict[ir.Operation, None] = {}
+        for op in ops:
+            if op.name in _RESHAPES and _long_dims(op.result) == _long_dims(op.operands[0]):
+                self.reshaped[op.result] = op.operands[0]
+                self.costs[op.result] = self.costs.get(op.operands[0], 0)
+            elif len(op.results) == 1 and (nest := Nest.of(op)) and nest.is_elementwise:
+                names = [inner.name for inner in mlir.operations(mlir.body(op))]
+                if all(name.startswith(_PURE) for name in names):
+                    self.steps[op.result] = nest
+                cost = len(names) - 1 + sum(self.costs.get(source, 0) for source in nest.inputs)
+                if _CHEAP.issuperset(names) and cost <= _MOST_RECOMPUTED:
+                    self.costs[op.result] = cost
+
+    def live_uses(self, value: ir.Value) -> int:
+        return sum(user not in self.dead for user in mlir.users(value))
+
+    def sources(self, value: ir.Value) -> list[ir.Value]:
+        return [self.reshaped[value]] if value in self.reshaped else self.steps[value].inputs
+
+    def joins(self, root: Nest) -> Callable[[ir.Value], bool]:
+        """Decides which values `root` computes for itself."""
+        block, iterations = root.op.block, math.prod(root.sizes.values())
+        needed: Counter[ir.Value] = Counter()
+        joined: set[ir.Value] = set()
+        pending = list(root.inputs)
+
+        def turns(value: ir.Value) -> bool:  # Reading across rows would stop the nest from vectorising.
+            step = self.steps.get(value)
+            return step is not None and step.op.name == "linalg.transpose" and step.dims[0][-1] != step.dims[1][-1]
+
+        while pending and len(joined) < _MOST_JOINED:
+            value = pending.pop()
+            needed[value] += 1
+            if (value in self.steps or value in self.reshaped) and needed[value] == self.live_uses(value):
+                once = math.prod(value.type.shape) == iterations and value.owner.operation.block == block
+                if (once or value in self.costs) and not turns(value):
+                    joined.add(value)
+                    pending += self.sources(value)
+        return lambda value: value in joined or (value in self.costs and not turns(value))
+
+    def evaluator(
+        self,
+        joins: Callable[[ir.Value], bool],
+        read: Callable[[ir.Value, Place], Any],
+        compute: Callable[[Nest, list[Any], dict[int, Any]], Any],
+    ) -> Callable[[ir.Value, Place], Any]:
+        """A function from a tensor and a place to its element: computed if it joins, else read."""
+        done: dict[tuple[ir.Value, Place], Any] = {}
+
+        def evaluate(value: ir.Value, place: Place) -> Any:
+            if not build.is_tensor(value.type):
+                return value
+            if not joins(value):
+                return read(value, place)
+            if value in self.reshaped:
+                source = self.reshaped[value]
+                kept = (at for at, size in zip(place, value.type.shape, strict=True) if size != 1)
+                return element(source, tuple(None if size == 1 else next(kept) for size in source.type.shape))
+            step = self.steps[value]
+            loops: dict[Any, Any] = dict(zip(step.dims[-1], place, strict=True))
+            places = (tuple(loops.get(loop) for loop in dims) for dims in step.dims)
+            return compute(step, [element(*pair) for pair in zip(step.inputs, places, strict=False)], loops)
+
+        def element(value: ir.Value, place: Place) -> Any:
+            if (value, place) not in done:
+                done[value, place] = evaluate(value, place)
+            return done[value, place]
+
+        return element
+
+    def fuse_into_nest(self, root: Nest) -> bool:
+        joins = self.joins(root)
+        if not any(map(joins, root.inputs)):
+            return False
+        reads: list[tuple[ir.Value, Place]] = []
+        survey = self.evaluator(joins, lambda *read: reads.append(read), lambda *_: None)
+        for source, place in zip(root.inputs, root.dims, strict=False):
+            survey(source, place)
+        dims = [place for _, place in reads] + root.dims[root.input_count :]
+        if not {loop for place in dims for loop in place}.issuperset(root.sizes):
+            return False  # Only an operand can give a loop its length.
+
+        def index_of(loop: int | None) -> ir.Value:
+            return build.as_value(0) if loop is None else build.emit("linalg.index", to=build.index(), dim=loop)
+
+        def compute(*arguments: ir.Value) -> list[ir.Value]:
+            given = dict(zip(reads, arguments, strict=False))
+            element = self.evaluator(
+                joins,
+                lambda *read: given[read],
+                lambda step, elements, loops: step.compute(elements, lambda loop: index_of(loops[loop]))[0],
+            )
+            inputs = [element(*pair) for pair in zip(root.inputs, root.dims, strict=False)]
+            return root.compute([*inputs, *arguments[len(reads) :]], index_of)
+
+        self.retire(root.op, build.generic([source for source, _ in reads], root.outputs, dims, compute))
+        return True
+
+    def fuse_into_extract(self, op: ir.Operation) -> None:
+        """Lets LLVM see how the addresses of a gather or scatter are made."""
+
+        def index_of(at: ir.Value | None) -> ir.Value:
+            return build.as_value(0) if at is None else at
+
+        element = self.evaluator(
+            self.costs.__contains__,
+            lambda source, place: build.at(source, [index_of(at) for at in place]),
+            lambda step, elements, loops: step.compute(elements, lambda loop: index_of(loops[loop]))[0],
+        )
+        tensor, *place = op.operands
+        self.retire(op, [element(tensor, tuple(place))])
+
+    def retire(self, op: ir.Operation, replacements: Sequence[ir.Value]) -> None:
+        for result, replacement in zip(op.results, replacements, strict=True):
+            result.replace_all_uses_with(replacement)
+        self.dead[op] = None
+
+    def own_outputs(self, nest: Nest) -> None:
+        """`cse` makes operations share their empty or filled outputs, which would tie their buffers."""
+        for position, output in enumerate(nest.outputs, nest.input_count):
+            if shared := mlir.producer(output, "tensor.empty", "linalg.fill"):
+                shape, is_empty = output.type.shape, shared.name == "tensor.empty"
+                own = build.empty(shape, output.type.element_type) if is_empty else build.filled(shared.operands[0], shape)
+                nest.op.operands[position] = nest.operands[position] = own
+
+    def visit(self, op: ir.Operation) -> None:
+        if op.parent.name.startswith("linalg."):
+            return
+        is_value = op.name == "tensor.empty" or any(r in self.steps or r in self.reshaped for r in op.results)
+        if is_value and not self.live_uses(op.result):
+            self.dead[op] = None
+        elif op.name == "tensor.extract" and op.operands[0] in self.costs:
+            with build.before(op):
+                self.fuse_into_extract(op)
+        elif len(op.results) and (nest := Nest.of(op)):
+            with build.before(op):
+                self.own_outputs(nest)
+                if op.name not in (*MATMULS, "linalg.transpose"):
+                    self.fuse_into_nest(nest)
+
+
+def fuse_elementwise(module: ir.Module) -> None:
+    ops = mlir.walk(module)
+    fusion = _Fusion(ops)
+    for op in reversed(ops):
+        if op.parent not in fusion.dead:
+            fusion.visit(op)
+    # Erased only now, since a new operation could otherwise reuse the address that keys an old one.
+    for op in fusion.dead:
+        if mlir.is_unused(op):
+            op.erase()
