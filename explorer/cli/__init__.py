@@ -10,6 +10,8 @@ from collections.abc import Sequence
 
 # Each is a module here with `configure(parser)` and `run(arguments) -> int`, imported only when chosen.
 COMMANDS = {
+    "compile": "compile one specialisation of a kernel to C-callable sources",
+    "link": "write the dispatcher that picks among compiled specialisations",
     "backends": "list the backends that Triton finds, the active driver, and what each target can do here",
     "show": "print a stage, the pass list or a diff, for a script, an IR file or a saved exploration",
 }
