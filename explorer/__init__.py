@@ -4,6 +4,7 @@
 _HOMES = {
     "Cancelled": "explorer.running.jobs",
     "Exploration": "explorer.exploration",
+    "ExplorerWidget": "explorer.widgets.widget",
     "Job": "explorer.running.jobs",
     "KernelError": "explorer.capturing",
     "capture": "explorer.capturing",

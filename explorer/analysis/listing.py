@@ -92,6 +92,8 @@ class Listing:
         return indices
 
 
-@lru_cache(maxsize=16)
+_remembered = lru_cache(maxsize=16)(Listing)
+
+
 def listing_of(text: str, locations: bool = False) -> Listing:
-    return Listing(text, locations)
+    return _remembered(text, locations)

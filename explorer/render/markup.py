@@ -1,0 +1,44 @@
+"""Builds HTML so that text stays text: everything is escaped unless it was made here."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Iterable
+
+
+class Html(str):
+    """Markup that is safe to put in a page."""
+
+
+def joined(*children: object) -> Html:
+    """Children may be nested in lists and generators. None and False are left out."""
+    parts: list[str] = []
+    for child in children:
+        if isinstance(child, Html):
+            parts.append(child)
+        elif isinstance(child, Iterable) and not isinstance(child, str):
+            parts.append(joined(*child))
+        elif child is not None and child is not False:
+            parts.append(html.escape(str(child)))
+    return Html("".join(parts))
+
+
+def tag(selector: str, *children: object, **attributes: object) -> Html:
+    """`tag("td.tx-figure", 3, data_step="cse#1")`. An underscore in an attribute's name is a hyphen."""
+    name, *classes = selector.split(".")
+    attributes = {"class": " ".join(filter(None, classes)) or None} | attributes
+    written = "".join(
+        f' {key.replace("_", "-")}="{html.escape(str(value))}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Html(f"<{name}{written}>{joined(*children)}</{name}>")
+
+
+def table(headings: Iterable[object], rows: Iterable[Iterable[object]]) -> Html:
+    head = tag("tr", (tag("th", heading) for heading in headings))
+    return tag("table.tx-table", head, (tag("tr", (tag("td", cell) for cell in row)) for row in rows))
+
+
+def code(tokens: Iterable[tuple[str, str]]) -> Html:
+    return joined(tag(f"span.tx-{kind}", text) if kind else text for kind, text in tokens)

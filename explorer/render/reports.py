@@ -1,0 +1,182 @@
+"""Draws each kind of result as HTML, for its own display in a notebook and for the widget's drawer."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from explorer.analysis.diff import Diff, Span
+from explorer.render import assets, pictures
+from explorer.render.documents import place_name
+from explorer.render.highlight import tokens_of
+from explorer.render.markup import Html, code, joined, table, tag
+from explorer.running.result import RunResult, duration
+
+if TYPE_CHECKING:
+    from explorer.analysis.layouts import Accesses, Layout
+
+DIFF_LINES = 400  # In a display. The widget and `str()` have them all.
+SIGNS = {"match": "✔", "mismatch": "✖", "error": "✖", "unchecked": "?"}
+
+_RESOURCES = {
+    "registers": "registers per thread",
+    "spills": "bytes spilled",
+    "shared_memory": "bytes of shared memory",
+}
+
+
+def report(result: Any) -> Html:
+    # By name, so that drawing one kind of result imports no other.
+    drawings: dict[str, Callable[[Any], Html]] = {
+        "RunResult": run,
+        "Diff": diff,
+        "Layout": layout,
+        "Accesses": accesses,
+    }
+    return drawings[type(result).__name__](result)
+
+
+def standalone(result: Any) -> str:
+    """A report with its own styles."""
+    return tag("div.tx.tx-report", tag("style", Html(assets.styles(interactive=False))), report(result))
+
+
+def refusal(message: str) -> Html:
+    return tag("p.tx-message", message)
+
+
+def python_line(file: str, line: int) -> Html:
+    return tag("span", f"line {line}", title=file, data_place=place_name(file, line))
+
+
+def headline(result: RunResult) -> str:
+    """The verdict in a few words."""
+    wrong = sum(comparison.count for comparison in result.comparisons)
+    words = {
+        "match": f"matches {result.reference} · max error {result.max_error or 0:.2g}",
+        "mismatch": f"{wrong:,} wrong against {result.reference}",
+        "unchecked": "ran, but unchecked",
+        "error": "did not run",
+    }[result.verdict]
+    return f"{words} · {duration(result.seconds)}" if result.samples else words
+
+
+def run(result: RunResult) -> Html:
+    rows = [
+        (
+            tag("code", each.name),
+            "×".join(map(str, each.wrong.shape)),
+            f"{each.count:,}",
+            f"{each.max_error:.3g}",
+            f"{each.atol:.2g} + {each.rtol:.2g} × |expected|",
+        )
+        for each in result.comparisons
+    ]
+    wrong = [
+        tag(
+            "figure",
+            tag("figcaption", "Where ", tag("code", each.name), " is wrong"),
+            pictures.wrong_elements(each.wrong),
+        )
+        for each in result.comparisons
+        if each.count
+    ]
+    words = [
+        tag("p.tx-headline", SIGNS[result.verdict], " ", headline(result), data_verdict=result.verdict),
+        tag("p.tx-message", result.message),
+        bool(rows) and table(["Compared", "Shape", "Wrong", "Max error", "Tolerance"], rows),
+    ]
+    return tag("div.tx-beside", tag("div.tx-stack", words), wrong)
+
+
+def printed(text: str) -> Html:
+    return tag("pre.tx-listing", text[:20_000]) if text else Html()
+
+
+def _marked(line: str, language: str, spans: list[Span]) -> Iterator[Html]:
+    """A line's tokens, cut round its changed words."""
+    changed = {column for start, stop in spans for column in range(start, stop)}
+    letters = enumerate((kind, letter) for kind, text in tokens_of(line, language) for letter in text)
+    for (kind, is_changed), run in itertools.groupby(letters, lambda each: (each[1][0], each[0] in changed)):
+        piece = code([(kind, "".join(letter for _, (_, letter) in run))])
+        yield tag("span.tx-word", piece) if is_changed else piece
+
+
+def diff(result: Diff) -> Html:
+    def lines() -> Iterator[Html]:
+        for start, stop in result.hunks():
+            yield tag("div.tx-gap", "⋯") if start else Html()
+            for sign, pair in result.unified(start, stop):
+                side = sign != "-"
+                listing, row = (result.before, result.after)[side], pair[side] or 0
+                text = _marked(listing.rows[row][:1000], listing.language, result.changed_words(pair)[side])
+                yield tag({"+": "div.tx-added", "-": "div.tx-removed", " ": "div"}[sign], sign, " ", text)
+
+    shown = list(itertools.islice(lines(), DIFF_LINES + 1))
+    tally = [tag("span.tx-plus", f"+{result.added}"), " ", tag("span.tx-minus", f"−{result.removed}")]
+    return joined(
+        tag(
+            "p", tag("b", f"{result.before_name} → {result.after_name} "), tally if result else "No changes."
+        ),
+        bool(shown) and tag("pre.tx-listing", tag("div.tx-lines", shown[:DIFF_LINES])),
+        len(shown) > DIFF_LINES
+        and tag("p.tx-muted", f"These are the first {DIFF_LINES} lines. Print the diff for all."),
+    )
+
+
+def resources(figures: Mapping[str, Any]) -> Html:
+    def figure(name: str, value: Any) -> Html:
+        if isinstance(value, Mapping):  # Widths in bits, and how many there are of each.
+            value = ", ".join(f"{count} × {bits}-bit" for bits, count in sorted(value.items(), reverse=True))
+        shown = f"{value:,}" if isinstance(value, int) else value or "none"
+        return tag("div", tag("b", shown), tag("span.tx-muted", _RESOURCES.get(name, name.replace("_", " "))))
+
+    if not figures:
+        return refusal("There is no finished code to measure.")
+    return tag("div.tx-figures", (figure(name, value) for name, value in figures.items()))
+
+
+def layout(result: Layout, corner: tuple[int, int] = (0, 0)) -> Html:
+    counts = result.counts
+    copies = f" Each element is held {result.copies} times: its first holder is shown." * (result.copies > 1)
+    shape = f" is {'×'.join(map(str, result.shape))} of {result.element}, in a {result.kind} layout: "
+    return joined(
+        tag(
+            "p",
+            tag("b", tag("code", result.name)),
+            shape,
+            f"{counts.warp} warps of {counts.lane} threads, with {counts.register} registers each.",
+            copies,
+        ),
+        tag("p.tx-muted", tag("code", result.encoding[:400])),
+        pictures.layout_picture(result, corner),
+        tag("p.tx-muted", "Each element shows its warp.thread, and under that its register."),
+    )
+
+
+def accesses(result: Accesses) -> Html:
+    rows = [
+        (
+            python_line(*access.place) if access.place else f"TTGIR {access.line}",
+            access.kind,
+            tag("b", f"{access.vector} × {access.element_bits} bits") if access.vector else "–",
+            access.contiguity or "–",
+            f"{access.alignment} B" if access.alignment else "–",
+            access.mask_constancy or "–",
+            access.per_thread or "–",
+            tag("span.tx-wraps", access.reason),
+        )
+        for access in result
+    ]
+    headings = [
+        "Python",
+        "Access",
+        "Width",
+        "Contiguous",
+        "Aligned",
+        "Same mask",
+        "Per thread",
+        "Why no wider",
+    ]
+    return table(headings, rows) if rows else refusal(str(result))

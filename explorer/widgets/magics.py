@@ -1,0 +1,102 @@
+"""`%%explore` for a cell of Triton code, and `%%mlir` for a cell of IR."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, cell_magic, magics_class
+from IPython.core.magic_arguments import argument, magic_arguments, parse_argstring
+
+from explorer.capturing import KernelError, capture
+from explorer.cpu.torch_mapping import CudaMapping, cuda_on_cpu
+from explorer.exploration import explore_ir
+from explorer.running.subject import TIMEOUT
+from explorer.widgets import show
+
+_NAME = argument("--name", help="keep the widget in a variable of this name")
+
+
+@magics_class
+class ExplorerMagics(Magics):
+    shell: Any
+
+    @magic_arguments()
+    @argument("--target", default="cpu", help="what to show: cpu, cuda, cuda:80, hip:gfx942, …")
+    @argument("--expect", help="the name of a dict or function that says what the arrays should hold")
+    @argument("--timeout", type=float, default=TIMEOUT, help="seconds that one launch may take")
+    @_NAME
+    @cell_magic
+    def explore(self, line: str, cell: str) -> object:
+        """Run the cell as usual, and show an explorer for each distinct kernel launch made in it."""
+        __tracebackhide__ = True
+        arguments = parse_argstring(self.explore, line)
+        found, mapping, failed = None, CudaMapping(), None
+        try:
+            with ExitStack() as stack:
+                try:
+                    found = stack.enter_context(capture(arguments.target, timeout=arguments.timeout))
+                except ValueError as error:
+                    raise UsageError(str(error)) from None
+                if "torch" in sys.modules or "torch" in cell or "cuda" in cell:  # Importing it takes seconds.
+                    mapping = stack.enter_context(cuda_on_cpu())
+                value = self._run(cell)
+        except Exception as error:
+            if isinstance(error, KernelError):
+                failed = error.exploration
+                _shorten_traceback(error)
+            if found and found.explorations:
+                launches = sorted(found.explorations, key=lambda launch: launch is not failed)
+                self._show(arguments.name, launches, [mapping.notice])
+            raise
+        if found.explorations:
+            self._show(arguments.name, found.explorations, [mapping.notice, *found.notes])
+        else:
+            print(
+                "This cell launched no kernel, so there is nothing to explore. Call one: kernel[grid](...)."
+            )
+        return value
+
+    @magic_arguments()
+    @argument("--target", help="by default, the one that the text names, or cpu")
+    @_NAME
+    @cell_magic
+    def mlir(self, line: str, cell: str) -> None:
+        """Explore a cell of TTIR, TTGIR or linalg. It has no arguments, so it cannot be run."""
+        arguments = parse_argstring(self.mlir, line)
+        try:
+            exploration = explore_ir(cell, arguments.target)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        self._show(arguments.name, [exploration], [])
+
+    def _show(self, name: str | None, explorations: list[Any], notes: list[str | None]) -> None:
+        widget = show(*explorations, notes=list(filter(None, notes)))
+        if name:
+            self.shell.user_ns[name] = widget
+
+    def _run(self, cell: str) -> object:
+        """Gives the last expression's value. Triton reads a kernel's source, so the cell is kept as a file."""
+        __tracebackhide__ = True
+        shell = self.shell
+        blank_lines = len(cell[: len(cell) - len(cell.lstrip())].split("\n"))  # One is the magic's own.
+        source = "\n" * blank_lines + shell.transform_cell(cell)
+        file = shell.compile.cache(source, shell.execution_count, raw_code=source)
+        module = shell.transform_ast(shell.compile.ast_parse(source, file))
+        last = module.body.pop().value if module.body and isinstance(module.body[-1], ast.Expr) else None
+        exec(shell.compile(module, file, "exec"), shell.user_global_ns, shell.user_ns)
+        return last and eval(
+            shell.compile(ast.Expression(last), file, "eval"), shell.user_global_ns, shell.user_ns
+        )
+
+
+def _shorten_traceback(error: Exception) -> None:
+    """The message names the kernel's line. The frames between the cell and the worker would only hide it."""
+    error._render_traceback_ = lambda: [f"\x1b[31m{type(error).__name__}\x1b[0m: {error}"]  # type: ignore[attr-defined]
+
+
+def register(shell: Any) -> None:
+    shell.register_magics(ExplorerMagics)

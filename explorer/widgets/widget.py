@@ -1,0 +1,83 @@
+"""The widget: carries a workbench's state to the page, and the page's clicks and questions back."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+import anywidget
+import traitlets
+
+from explorer.exploration import Exploration
+from explorer.render import assets
+from explorer.render.page import static_copy
+from explorer.widgets.workbench import Workbench
+
+
+class ExplorerWidget(anywidget.AnyWidget):
+    """Shows one exploration, or several with a chooser. `exploration` is the variant on show.
+
+    Observe it to follow the user's changes, or set it to show another.
+    """
+
+    _esm = assets.script("notebook.js")
+    _css = assets.styles()
+
+    exploration = traitlets.Instance(Exploration)
+    _name = traitlets.Unicode().tag(sync=True)
+    _state = traitlets.Dict().tag(sync=True)
+    _opening = traitlets.Dict().tag(sync=True)  # The first pages, since a busy kernel may answer nothing.
+
+    def __init__(
+        self, exploration: Exploration, *others: Exploration, notes: Sequence[str] = (), **kwargs: Any
+    ):
+        self._shown = exploration
+        self._workbench = Workbench([exploration, *others], notes, self._take_state, self._take_exploration)
+        state = self._workbench.state()
+        super().__init__(exploration=exploration, _name=uuid.uuid4().hex, _state=state, **kwargs)
+        self.on_msg(self._receive)
+        self._workbench.command("start")
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Blocks until the background work is done. False if the time ran out first."""
+        return self._workbench.wait(timeout)
+
+    def close(self) -> None:
+        if self.comm is not None and self._workbench.busy:
+            self._workbench.command("cancel")
+        super().close()
+
+    def static_copy(self) -> str:
+        """The stages as plain HTML, once they are compiled. A page hides it while this widget is alive."""
+        try:
+            self.wait()
+        except KeyboardInterrupt:
+            self._workbench.command("cancel")
+            raise
+        variant = self._workbench.variant
+        shown = variant.exploration
+        stages = shown.stages if variant.compiled else {}
+        return static_copy(
+            self._name, f"{shown.name} on {shown.target}", stages, variant.error and str(variant.error)
+        )
+
+    def _receive(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
+        if "query" in message:
+            self.send(message | {"answer": self._workbench.documents.answer(message["query"])})
+        else:
+            self._workbench.command(**message)
+
+    def _take_state(self, state: dict[str, Any]) -> None:
+        if not self._opening and self._workbench.variant.compiled:
+            self._opening = self._workbench.first_pages()
+        self._state = state
+
+    def _take_exploration(self, exploration: Exploration) -> None:
+        self._shown = self.exploration = exploration
+
+    @traitlets.observe("exploration")
+    def _show(self, change: Any) -> None:
+        if change.new is not self._shown:
+            self._shown = change.new
+            self._workbench.command("show", details={"exploration": change.new})
