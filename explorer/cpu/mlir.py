@@ -117,6 +117,14 @@ def terminator(block: ir.Block) -> ir.Operation:
     return block.operations[len(block.operations) - 1].operation
 
 
+def sole_operation(block: ir.Block) -> str | None:
+    """The name of the one operation by which a block combines its two arguments, if it does only that."""
+    *steps, end = operations(block)
+    if len(steps) == 1 and len(block.arguments) == 2 and list(end.operands) == list(steps[0].results):
+        return steps[0].name if set(steps[0].operands) == set(block.arguments) else None
+    return None
+
+
 def producer(value: ir.Value, *names: str) -> ir.Operation | None:
     """The operation that defines `value`; with `names`, only if it is one of them."""
     owner = value.owner

@@ -49,6 +49,7 @@ def _linalg(options: CpuOptions, start: str) -> Iterator[Step]:
     yield _upstream("canonicalize", optimisation=True)
     yield _upstream("cse", optimisation=True)
     yield _ours("reassociate-sums", "optimise.fastmath:reassociate_sums", **fast)
+    yield _ours("compare-floats-as-integers", "optimise.extrema:compare_floats_as_integers", **fast)
     yield _ours("fuse-elementwise", "optimise.fusion:fuse_elementwise", **fast)
     yield _ours("update-loop-state-in-place", "optimise.loop_state:update_loop_state_in_place", **fast)
 

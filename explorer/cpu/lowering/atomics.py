@@ -7,14 +7,15 @@ from collections.abc import Callable
 from explorer.cpu import build, views
 from explorer.cpu.lowering import externals
 from explorer.cpu.lowering.driver import TritonOp, rule
-from explorer.cpu.lowering.pointers import llvm_pointer
+from explorer.cpu.lowering.pointers import Pointer, llvm_pointer
 from explorer.cpu.mlir import ir
 from explorer.cpu.number import Number
 
-# From the codes of Triton's enumerations to those of the LLVM dialect.
-_MONOTONIC, _ACQUIRE, _RELEASE, _ACQUIRE_RELEASE = 2, 4, 5, 6
-_ORDERINGS = {1: _MONOTONIC, 2: _ACQUIRE, 3: _RELEASE, 4: _ACQUIRE_RELEASE}
-_UPDATES = {1: 3, 2: 5, 3: 6, 4: 1, 5: 11, 6: 7, 7: 8, 8: 9, 9: 10, 10: 0}
+_ACQUIRE, _RELEASE = 4, 5  # In the LLVM dialect. A weaker ordering would be no faster on x86.
+# Triton's codes for the updates, and the names that `memref.atomic_rmw` has for them.
+_UPDATES = dict(enumerate(("andi", "ori", "xori", "addi", "addf", "maxs", "mins", "maxu", "minu", "assign"), 1))
+_KINDS = ("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu")
+_KINDS += ("minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori")
 _CLOCK_MONOTONIC = 1
 
 
@@ -26,7 +27,7 @@ def _each(op: TritonOp, mask: ir.Value, access: Callable[..., ir.Value], *operan
     with build.loops(build.shape_of(pointers.position.type)) as at:
         result = build.branch(
             build.at(mask, at),
-            lambda: access(llvm_pointer(pointers.at(at).address()), *(build.at(x, at) for x in operands)),
+            lambda: access(pointers.at(at), *(build.at(x, at) for x in operands)),
             None if element is None else lambda: build.constant(0, element),
             to=element,
         )
@@ -35,39 +36,26 @@ def _each(op: TritonOp, mask: ir.Value, access: Callable[..., ir.Value], *operan
     return result if block is None else build.as_tensor(block)
 
 
-def _ordering(op: TritonOp) -> int:
-    return _ORDERINGS[op.get("sem")]
-
-
-def _load(op: TritonOp, pointer: ir.Value) -> ir.Value:
-    type_ = op.pointer().element
-    return build.emit("llvm.load", pointer, to=type_, ordering=_ordering(op), alignment=build.bytes_of(type_))
+def _load(pointer: Pointer) -> ir.Value:
+    address, size = llvm_pointer(pointer.address()), build.bytes_of(pointer.element)
+    return build.emit("llvm.load", address, to=pointer.element, ordering=_ACQUIRE, alignment=size)
 
 
 @rule("tt.atomic_rmw")
 def update(op: TritonOp, _: ir.Value, values: ir.Value, mask: ir.Value = None) -> ir.Value:
-    def access(pointer: ir.Value, value: ir.Value) -> ir.Value:
-        kind = _UPDATES[op.get("atomic_rmw_op")]
-        return build.emit("llvm.atomicrmw", pointer, value, to=value.type, bin_op=kind, ordering=_ordering(op))
+    kind = _KINDS.index(_UPDATES[op.get("atomic_rmw_op")])
+
+    def access(pointer: Pointer, value: ir.Value) -> ir.Value:
+        return build.emit("memref.atomic_rmw", value, pointer.view(), kind=kind)
 
     return _each(op, mask, access, values)
 
 
 @rule("tt.atomic_cas")
 def compare_and_swap(op: TritonOp, _: ir.Value, expected: ir.Value, values: ir.Value) -> ir.Value:
-    success = _ordering(op)
-    failure = _ACQUIRE if success in (_ACQUIRE, _ACQUIRE_RELEASE) else _MONOTONIC
-
-    def access(pointer: ir.Value, *pair: ir.Value) -> ir.Value:
+    def access(pointer: Pointer, *pair: ir.Value) -> ir.Value:
         old, new = (Number(value).bits().value for value in pair)
-        outcome = build.emit(
-            "llvm.cmpxchg",
-            *(pointer, old, new),
-            to=ir.Type.parse(f"!llvm.struct<({old.type}, i1)>"),
-            success_ordering=success,
-            failure_ordering=failure,
-        )
-        found = build.emit("llvm.extractvalue", outcome, to=old.type, position=build.i64s([0]))
+        found = externals.compare_and_swap(op.function.module, llvm_pointer(pointer.address()), old, new)
         return Number(found).bitcast(op.element).value
 
     return _each(op, None, access, expected, values)
@@ -75,13 +63,14 @@ def compare_and_swap(op: TritonOp, _: ir.Value, expected: ir.Value, values: ir.V
 
 @rule("tt.atomic_load")
 def load(op: TritonOp, _: ir.Value, mask: ir.Value = None) -> ir.Value:
-    return _each(op, mask, lambda pointer: _load(op, pointer))
+    return _each(op, mask, _load)
 
 
 @rule("tt.atomic_store")
 def store(op: TritonOp, _: ir.Value, values: ir.Value, mask: ir.Value = None) -> None:
-    def access(pointer: ir.Value, value: ir.Value) -> None:
-        build.create("llvm.store", [value, pointer], ordering=_ordering(op), alignment=build.bytes_of(value.type))
+    def access(pointer: Pointer, value: ir.Value) -> None:
+        address, size = llvm_pointer(pointer.address()), build.bytes_of(value.type)
+        build.create("llvm.store", [value, address], ordering=_RELEASE, alignment=size)
 
     _each(op, mask, access, values)
 
@@ -98,10 +87,10 @@ def _nanoseconds(op: TritonOp) -> Number:
 def poll(op: TritonOp, _: ir.Value, expected: ir.Value, timeout: ir.Value = None) -> ir.Value:
     start = None if timeout is None else _nanoseconds(op)
 
-    def access(pointer: ir.Value, value: ir.Value) -> ir.Value:
+    def access(pointer: Pointer, value: ir.Value) -> ir.Value:
         wait = build.create("scf.while", (), [op.element], 2)
         with build.inside(wait):
-            seen = Number(_load(op, pointer)).equals(Number(value))
+            seen = Number(_load(pointer)).equals(Number(value))
             again = ~seen
             if start is not None:
                 again &= (_nanoseconds(op) - start).compare("ult", Number(timeout))

@@ -108,8 +108,9 @@ def clamp(op: TritonOp, value: ir.Value, low: ir.Value, high: ir.Value) -> ir.Va
 
 @rule("tt.mulhiui")
 def multiply_high(op: TritonOp, left: ir.Value, right: ir.Value) -> ir.Value:
-    def high(a: ir.Value, b: ir.Value) -> ir.Value:
-        return build.create("arith.mului_extended", [a, b], [op.element] * 2).results[1]
+    def high(*factors: ir.Value) -> ir.Value:
+        a, b = (Number(factor).to(build.integer(2 * op.element.width), signed=False) for factor in factors)
+        return ((a * b) >> op.element.width).to(op.element).value
 
     return build.mapped(op.element, high, left, right)
 

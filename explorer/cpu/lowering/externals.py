@@ -43,12 +43,21 @@ def c_string(module: ir.Module, text: str) -> ir.Value:
 def snprintf(module: ir.Module, target: ir.Value, size: int, pattern: str, values: Sequence[ir.Value]) -> None:
     callee = _define(module, "snprintf", "llvm.func @snprintf(!llvm.ptr, i64, !llvm.ptr, ...) -> i32")
     operands = [target, build.constant(size, build.integer(64)), c_string(module, pattern), *values]
-    build.create(
-        "llvm.call",
-        operands,
-        [build.integer(32)],
-        callee=callee,
-        var_callee_type=ir.Type.parse("!llvm.func<i32 (ptr, i64, ptr, ...)>"),
-        operandSegmentSizes=build.segments(operands, ()),
-        op_bundle_sizes=build.segments(),
-    )
+    signature = ir.Type.parse("!llvm.func<i32 (ptr, i64, ptr, ...)>")
+    _call_llvm(callee, operands, build.integer(32), var_callee_type=signature)
+
+
+def compare_and_swap(module: ir.Module, pointer: ir.Value, old: ir.Value, new: ir.Value) -> ir.Value:
+    """In a function of its own: the deallocation pass refuses a function with `llvm.cmpxchg` in it."""
+    type_, symbol = old.type, f"compare_and_swap_{old.type}"
+    definition = f"""llvm.func internal @{symbol}(%at: !llvm.ptr, %old: {type_}, %new: {type_}) -> {type_} {{
+      %outcome = llvm.cmpxchg %at, %old, %new acq_rel acquire : !llvm.ptr, {type_} loc(unknown)
+      %found = llvm.extractvalue %outcome[0] : !llvm.struct<({type_}, i1)> loc(unknown)
+      llvm.return %found : {type_} loc(unknown)
+    }}"""
+    return _call_llvm(_define(module, symbol, definition), [pointer, old, new], type_)
+
+
+def _call_llvm(callee: ir.Attribute, operands: Sequence[ir.Value], to: ir.Type, **extra: ir.Type) -> ir.Value:
+    layout = {"operandSegmentSizes": build.segments(operands, ()), "op_bundle_sizes": build.segments()}
+    return build.emit("llvm.call", *operands, to=to, callee=callee, **layout, **extra)

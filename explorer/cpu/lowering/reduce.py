@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 from explorer.cpu import build, mlir, views
 from explorer.cpu.lowering.driver import TritonOp, rule
 from explorer.cpu.mlir import ir
 from explorer.cpu.number import Number
 
+Combiner = Callable[[list[ir.Value]], list[ir.Value]]
+
 _IDENTITIES = {"addf": -0.0, "addi": 0, "mulf": 1.0, "muli": 1, "ori": 0, "xori": 0, "andi": -1}
 # Meeting the first element twice changes nothing, and unlike an infinity it is right for a row of NaNs.
 _IDEMPOTENT = {"maxnumf", "minnumf", "maximumf", "minimumf", "maxsi", "minsi", "maxui", "minui"}
-
-
-def _plain_combiner(op: TritonOp) -> str | None:
-    """The arith operation, such as "addf", if the combiner is only that."""
-    block = mlir.body(op.source)
-    *steps, end = mlir.operations(block)
-    if len(steps) == 1 and list(end.operands) == list(steps[0].results):
-        is_plain = set(steps[0].operands) == set(block.arguments) and len(block.arguments) == 2
-        return steps[0].name.removeprefix("arith.") if is_plain else None
-    return None
 
 
 def _first(source: ir.Value, axis: int) -> ir.Value:
@@ -35,6 +29,11 @@ def _rest(source: ir.Value, axis: int) -> ir.Value:
     return views.sliced(source, views.Window.dense(offsets, sizes))
 
 
+def _is_half(element: ir.Type) -> bool:
+    """Such sums are kept in f32. A GPU adds in a tree; adding in order would lose too much."""
+    return build.is_float(element) and element.width == 16
+
+
 def _converted(source: ir.Value, element: ir.Type) -> ir.Value:
     if build.element_of(source.type) == element:
         return source
@@ -46,8 +45,7 @@ def _reduce_plainly(op: TritonOp, source: ir.Value, combiner: str) -> ir.Value:
     if combiner in _IDEMPOTENT:
         initial = _first(source, axis)
     else:
-        # A GPU sums in a tree. Summing in order loses too much in 16 bits.
-        if build.is_float(op.element) and op.element.width == 16:
+        if _is_half(op.element):
             source = _converted(source, ir.F32Type.get())
         initial = build.filled(build.constant(_IDENTITIES[combiner], source.type.element_type), op.shape)
 
@@ -60,9 +58,10 @@ def _reduce_plainly(op: TritonOp, source: ir.Value, combiner: str) -> ir.Value:
 
 @rule("tt.reduce")
 def reduce(op: TritonOp, *sources: ir.Value) -> ir.Value | list[ir.Value]:
-    combiner, axis, count = _plain_combiner(op), op.get("axis"), len(sources)
+    combiner = (mlir.sole_operation(mlir.body(op.source)) or "").removeprefix("arith.")
+    axis, count = op.get("axis"), len(sources)
     is_fp8 = op.element != build.element_of(op.source.results[0].type)
-    if combiner is not None and (combiner in _IDENTITIES or combiner in _IDEMPOTENT) and not is_fp8:
+    if (combiner in _IDENTITIES or combiner in _IDEMPOTENT) and not is_fp8:
         return _reduce_plainly(op, sources[0], combiner)
     totals = [_first(source, axis) for source in sources]
     if sources[0].type.shape[axis] > 1:
@@ -76,8 +75,7 @@ def reduce(op: TritonOp, *sources: ir.Value) -> ir.Value | list[ir.Value]:
     return totals if op.shape else [build.at(total, []) for total in totals]
 
 
-@rule("tt.scan")
-def scan(op: TritonOp, *sources: ir.Value) -> list[ir.Value]:
+def _scan(op: TritonOp, sources: Sequence[ir.Value], combine: Combiner) -> list[ir.Value]:
     axis, shape = op.get("axis"), op.shape
     results = [build.allocated(shape, source.type.element_type) for source in sources]
 
@@ -93,10 +91,19 @@ def scan(op: TritonOp, *sources: ir.Value) -> list[ir.Value]:
         step = Number(indices[axis])
         previous, here = along(indices, step - 1), along(indices, step)
         so_far = [build.at(result, previous) for result in results]
-        combined = op.call_region(so_far + [build.at(source, here) for source in sources])
+        combined = combine(so_far + [build.at(source, here) for source in sources])
         for value, result in zip(combined, results, strict=True):
             build.put(value, result, here)
     return [build.as_tensor(result) for result in results]
+
+
+@rule("tt.scan")
+def scan(op: TritonOp, *sources: ir.Value) -> list[ir.Value]:
+    combiner = mlir.sole_operation(mlir.body(op.source))
+    if combiner not in ("arith.addf", "arith.mulf") or not _is_half(op.element):
+        return _scan(op, sources, op.call_region)
+    (wide,) = _scan(op, [_converted(sources[0], ir.F32Type.get())], lambda pair: [build.emit(combiner, *pair)])
+    return [_converted(wide, op.element)]
 
 
 @rule("tt.histogram")

@@ -49,7 +49,8 @@ def split_whole_blocks(module: ir.Module) -> None:
                 build.create("scf.yield")
             with build.inside(choice, region=1):
                 end = build.create("scf.yield")
-        for op in filter(None, (padding, copy)):
+        own = [op for op in (view, part) if len(mlir.users(op.result)) == 1]
+        for op in filter(None, (padding, *own, copy)):
             op.move_before(end)
 
 

@@ -15,9 +15,9 @@ def _allow(op: ir.Operation, flag: str) -> None:
 def reassociate_sums(module: ir.Module) -> None:
     """A sum that must be added in order cannot be vectorised."""
     for reduction in mlir.walk(module, "linalg.reduce"):
-        for op in mlir.walk(reduction, "arith.addf", "arith.mulf"):
-            if len(mlir.body(reduction).operations) == 2:
-                _allow(op, "reassoc")
+        combiner = mlir.body(reduction)
+        if mlir.sole_operation(combiner) in ("arith.addf", "arith.mulf"):
+            _allow(mlir.operations(combiner)[0], "reassoc")
 
 
 def contract_fma(module: ir.Module) -> None:

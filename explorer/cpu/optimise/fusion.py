@@ -36,7 +36,7 @@ class _Fusion:
         self.steps: dict[ir.Value, Nest] = {}
         self.reshaped: dict[ir.Value, ir.Value] = {}  # Only by dimensions of size 1.
         self.costs: dict[ir.Value, int] = {}  # Of the values that are cheap to recompute.
-        self.dead: dict[ir.Operation, None] = {}
+        self.dead: dict[ir.Value, ir.Operation] = {}  # By first result: an operation's own hash changes.
         for op in ops:
             if op.name in _RESHAPES and _long_dims(op.result) == _long_dims(op.operands[0]):
                 self.reshaped[op.result] = op.operands[0]
@@ -50,7 +50,7 @@ class _Fusion:
                     self.costs[op.result] = cost
 
     def live_uses(self, value: ir.Value) -> int:
-        return sum(user not in self.dead for user in mlir.users(value))
+        return sum(not len(user.results) or user.results[0] not in self.dead for user in mlir.users(value))
 
     def sources(self, value: ir.Value) -> list[ir.Value]:
         return [self.reshaped[value]] if value in self.reshaped else self.steps[value].inputs
@@ -151,7 +151,7 @@ class _Fusion:
     def retire(self, op: ir.Operation, replacements: Sequence[ir.Value]) -> None:
         for result, replacement in zip(op.results, replacements, strict=True):
             result.replace_all_uses_with(replacement)
-        self.dead[op] = None
+        self.dead[op.results[0]] = op
 
     def own_outputs(self, nest: Nest) -> None:
         """`cse` makes operations share their empty or filled outputs, which would tie their buffers."""
@@ -166,7 +166,7 @@ class _Fusion:
             return
         is_value = op.name == "tensor.empty" or any(r in self.steps or r in self.reshaped for r in op.results)
         if is_value and not self.live_uses(op.result):
-            self.dead[op] = None
+            self.dead[op.results[0]] = op
         elif op.name == "tensor.extract" and op.operands[0] in self.costs:
             with build.before(op):
                 self.fuse_into_extract(op)
@@ -181,9 +181,8 @@ def fuse_elementwise(module: ir.Module) -> None:
     ops = mlir.walk(module)
     fusion = _Fusion(ops)
     for op in reversed(ops):
-        if op.parent not in fusion.dead:
-            fusion.visit(op)
+        fusion.visit(op)
     # Erased only now, since a new operation could otherwise reuse the address that keys an old one.
-    for op in fusion.dead:
+    for op in fusion.dead.values():
         if mlir.is_unused(op):
             op.erase()
