@@ -23,6 +23,8 @@ class CpuOptions:
 
     launch_cooperative_grid: bool = False
     ir_override: str | None = None
+    # "fp8e4b8" and "fp8e4b15" work too, on request. Triton's tests expect a CPU to refuse them.
+    supported_fp8_dtypes: tuple[str, ...] = ("fp8e4nv", "fp8e5", "fp8e5b16")
 
     # Triton refuses a launch's keyword unless it is a field here.
     num_warps: int = 4
@@ -40,7 +42,6 @@ class CpuOptions:
     fpsan_homomorphic_casts: bool = False
 
     backend_name: ClassVar = "cpu"
-    supported_fp8_dtypes: ClassVar = ("fp8e4b15", "fp8e4b8", "fp8e4nv", "fp8e5", "fp8e5b16")
     deprecated_fp8_dot_operand_dtypes: ClassVar = ()
     default_dot_input_precision: ClassVar = "ieee"
     allowed_dot_input_precisions: ClassVar = ("ieee", "tf32", "tf32x3", "bf16x3", "bf16x6")
@@ -51,7 +52,8 @@ class CpuOptions:
         """The options among a launch's keywords, which hold its constexprs too. None means the default."""
         from explorer.pipeline import unknown_name
 
-        options = cls(**{name: given[name] for name in vars(cls()) if given.get(name) is not None})
+        chosen = {name: given[name] for name in vars(cls()) if given.get(name) is not None}
+        options = cls(**{name: tuple(v) if isinstance(v, list) else v for name, v in chosen.items()})
         if options.preset not in PRESETS:
             raise unknown_name("preset", options.preset, PRESETS)
         return options

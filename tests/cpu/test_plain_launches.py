@@ -113,7 +113,7 @@ def test_fp8e4b15_is_the_top_of_an_fp16():
         tl.store(out + i, tl.load(x + i).to(tl.float8e4b15).to(tl.float32))
 
     out = np.zeros(4, np.float32)
-    kernel[(1,)](np.float32([0.3, -1.125, 100, 2**-17]), out)
+    kernel[(1,)](np.float32([0.3, -1.125, 100, 2**-17]), out, supported_fp8_dtypes=("fp8e4b15",))
     assert out.tolist() == [0.3125, -1.125, 1.75, 2**-17]
 
 
