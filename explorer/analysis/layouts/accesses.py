@@ -15,7 +15,7 @@ from explorer.analysis.source_map import Place, origins_of
 from explorer.display import RichDisplay
 
 _BY_THREADS = r"tt\.(?:load|store)|ttg\.async_copy_global_to_local|amdg\w*\.buffer_(?:load|store)\w*"
-_BY_ENGINE = r"(?:tt\.descriptor|ttng\.async_tma|amdg\w*\.async_tdm)_(?:load|store|copy|gather|scatter)\w*"
+_BY_ENGINE = r"tt\.descriptor_(?:load|store|gather|scatter)|\w+\.async_t(?:ma|dm)_(?:copy\w*|gather|scatter)"
 _ACCESS = re.compile(rf'(?:^|=)\s*"?({_BY_THREADS}|({_BY_ENGINE}))\b')
 _WRITES = re.compile(r"store|scatter|local_to_global")
 _WIDEST = 128

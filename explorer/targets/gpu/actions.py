@@ -48,7 +48,7 @@ class SetAttribute:
 
 @dataclass(frozen=True)
 class ReadTtgir:
-    """The first step for TTGIR that comes from outside: it must parse, and be for this target."""
+    """The first step for TTGIR that comes from outside: it is checked, and shown as Triton prints it."""
 
     target: GPUTarget
 
@@ -56,9 +56,6 @@ class ReadTtgir:
         text = modules.release(self.target, modules.parse(self.target, text))
         if modules.attribute(text, "ttg.num-warps") is None:
             raise StepError('TTGIR needs the module attribute "ttg.num-warps".')
-        written_for = modules.attribute(text, "ttg.target")
-        if written_for not in (None, f"{self.target.backend}:{self.target.arch}"):
-            raise StepError(f"The layouts of this TTGIR were chosen for {written_for}. Pick that target.")
         return text
 
 

@@ -22,12 +22,14 @@ Result = TypeVar("Result")
 # An operation without a location is given one in the file it was parsed from.
 _SUFFIX = ".explorer-ir"
 _TEMPORARY_FILE = re.compile(rf'"[^"\n]*{re.escape(_SUFFIX)}"')
-_COMPLAINT = re.compile(r"^(?:(.+?):(\d+):\d+: |loc\(.*?\): )?(error|note): (.*)", re.MULTILINE)
+_COMPLAINT = re.compile(r"^(?:(.*?): )??(error|note): (.*)", re.MULTILINE)
+_PLACE = re.compile(r'(?:^|")([^"]+?)"?:(\d+):\d+')
+_ASSERTION = re.compile(r"(\w+\.\w+):\d+: .*: Assertion `(.*)' failed")
 _PASS_MANAGER_SUMMARY = "Failures have been detected"
 _TRITON = str(Path(triton.__file__).parent)
 
 # The module behind the last text printed. The next step nearly always wants it, and so need not parse.
-_live: dict[tuple[GPUTarget, str], Any] = {}
+_live: list[tuple[GPUTarget, str, Any]] = []
 
 
 @contextlib.contextmanager
@@ -45,8 +47,8 @@ def native_stderr() -> Iterator[Callable[[], str]]:
 
 def parse(target: GPUTarget, text: str) -> Any:
     """A module that the caller may change."""
-    if (module := _live.pop((target, text), None)) is not None:
-        return module
+    if _live and _live[0][:2] == (target, text):
+        return _live.pop()[2]
     context = ir.context()
     ir.load_dialects(context)
     make_backend(target).load_dialects(context)
@@ -66,7 +68,7 @@ def release(target: GPUTarget, module: Any) -> str:
     _live.clear()
     if _SUFFIX in text:
         return _TEMPORARY_FILE.sub('"input"', text)
-    _live[target, text] = module
+    _live.append((target, text, module))
     return text
 
 
@@ -91,18 +93,23 @@ def attribute(text: str, name: str) -> str | None:
 
 
 def _parse_error(log: str, path: str) -> StepError:
-    if place := re.search(rf'{re.escape(path)}"?:(\d+:\d+)\)?: error: (.*)', log):
-        return StepError(f"<IR>:{place[1]}: {place[2]}")
+    if place := re.search(rf'{re.escape(path)}"?:(\d+):\d+\)?: error: (.*)', log):
+        return StepError(f"line {place[1]} of the IR: {place[2]}")
     return _pass_error(log, "The IR does not parse.")
 
 
 def _pass_error(log: str, fallback: str) -> StepError:
     """The first error, at the first place that is the user's: its notes lead out of Triton's library."""
-    message, line = None, None
-    for file, number, kind, words in _COMPLAINT.findall(log):
+    message, lines = None, []
+    for where, kind, words in _COMPLAINT.findall(log):
         if kind == "error" and (message or words.startswith(_PASS_MANAGER_SUMMARY)):
             break
-        message = message or (words if kind == "error" else None)
-        if message and line is None and file not in ("", "input") and not file.startswith(_TRITON):
-            line = None if file.endswith(_SUFFIX) else int(number) or None
-    return StepError(message or fallback, line)
+        if message := message or (words if kind == "error" else None):
+            lines += [int(line) for file, line in _PLACE.findall(where) if _is_users(file)]
+    if not message and (assertion := _ASSERTION.search(log)):
+        message = f"The pass cannot handle this IR: the check `{assertion[2]}` in {assertion[1]} failed."
+    return StepError(message or fallback, next(filter(None, lines), None))
+
+
+def _is_users(file: str) -> bool:
+    return file != "input" and not file.endswith(_SUFFIX) and not file.startswith(_TRITON)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from explorer.pipeline import Action, Step
 
 REQUIRED = {"convert-triton-to-tritongpu", "convert-triton-gpu-to-llvm", "convert-triton-amdgpu-to-llvm"}
@@ -61,6 +63,8 @@ OPTIMISATIONS = {
     "tritongpu-schedule-loops",
 }
 
+_DOT_TYPES = re.compile(r"tt\.dot .* : tensor<[\dx]+(\w+)>.* -> tensor<[\dx]+(\w+)>")
+
 _NO_BARRIERS = "no barriers separate the threads' reads and writes of shared memory"
 _RACES = {
     "triton-nvidia-gpu-membar": _NO_BARRIERS,
@@ -81,12 +85,22 @@ WARNINGS = {
 }
 
 
-def step(name: str, stage: str, action: Action) -> Step:
+def optimisations(ttir: str) -> set[str]:
+    """The passes that this kernel is right without."""
+    # Scalar multiply-adds cannot mix types, so such a dot has no lowering but the tensor cores'.
+    mixed = any(operand != result for operand, result in _DOT_TYPES.findall(ttir))
+    needed = {"tritongpu-accelerate-matmul"} if mixed else set()
+    if "tt.dot_scaled" in ttir:
+        needed = {"tritongpu-accelerate-matmul", "tritonamdgpu-accelerate-matmul"}
+    return OPTIMISATIONS - needed
+
+
+def step(name: str, stage: str, action: Action, optional: set[str]) -> Step:
     return Step(
         name,
         stage,
         action,
         required=name in REQUIRED,
-        optimisation=name in OPTIMISATIONS,
+        optimisation=name in optional,
         warning=WARNINGS.get(name, ""),
     )

@@ -19,7 +19,7 @@ from explorer.pipeline import StepError
 from explorer.targets.gpu.actions import Options
 from explorer.targets.gpu.recording import run_without_passes
 
-_COMPLAINT = re.compile(r"^ptxas (?:.*?, line (\d+); )?(?:error|fatal)\s*: (.*)", re.MULTILINE)
+_COMPLAINT = re.compile(r"^ptxas\S* (?:.*?, line (\d+); )?(?:error|fatal)\s*: (.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def assemble(ptxas: Ptxas, ptx: str) -> tuple[bytes, str]:
             found = _COMPLAINT.search(str(error))
             if not found:
                 raise StepError(str(error)) from None
-            raise StepError(f"kernel.ptx, line {found[1]}: {found[2]}" if found[1] else found[2]) from None
+            raise StepError(f"line {found[1]} of the PTX: {found[2]}" if found[1] else found[2]) from None
     report = [line.strip() for line in log.getvalue().splitlines() if line and "Compile time" not in line]
     return cubin, "".join(f"// {line}\n" for line in report)
 

@@ -99,7 +99,7 @@ class RecordedTarget(BackendTarget):
         return Pipeline.of(self._steps(program, self.settled(program.options)))
 
     def _steps(self, program: Program, options: actions.Options) -> Iterator[Step]:
-        target = self.triton_target
+        target, optional = self.triton_target, roles.optimisations(program.text)
         recordings = recording.record(target, dict(options), program.language)
         if program.stage == "ttgir" and program.language == "triton":
             recordings = {"llir": recordings["llir"]}
@@ -110,7 +110,8 @@ class RecordedTarget(BackendTarget):
                 if isinstance(event, recording.Assignment):
                     yield Step(f"set-{event.name}", stage, actions.SetAttribute(target, event))
                 else:
-                    yield roles.step(catalogue.describe(event)[0], stage, actions.Passes(target, (event,)))
+                    name = catalogue.describe(event)[0]
+                    yield roles.step(name, stage, actions.Passes(target, (event,)), optional)
         yield Step("llvm-O3", "llvm-ir", actions.ToLlvmIr(target, options), required=True)
         codegen = actions.Codegen(target, options, self.assembly_stage)
         yield Step("llvm-codegen", self.assembly_stage, codegen, required=True)

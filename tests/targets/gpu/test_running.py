@@ -1,0 +1,187 @@
+"""Running on a real NVIDIA GPU."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+import triton
+import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+from explorer import explore
+from explorer.targets.gpu import driver
+from tests.kernels import CASES, add_case, matmul_case, normal
+from tests.targets.gpu.cases import (
+    device_descriptor_case,
+    double_through_host_descriptor,
+    gluon_case,
+    half_matmul_case,
+)
+from tests.targets.gpu.stock import explored
+
+GPU = driver.present()
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not GPU, reason="this machine has no NVIDIA GPU")]
+needs_hopper = pytest.mark.skipif(not GPU or GPU.capability < 90, reason="needs an NVIDIA GPU from Hopper on")
+
+
+@triton.jit
+def store_at(out, offset):
+    tl.store(out + offset, 1.0)
+
+
+@triton.jit
+def wait_for(flag):
+    while tl.load(flag, volatile=True) == 0:
+        pass
+
+
+@triton.jit
+def increment(counter):
+    tl.atomic_add(counter, 1)
+
+
+@triton.jit
+def sum_of_scalars(out, small, large, flag, real, half: tl.float16, brain: tl.bfloat16, wide: tl.float64):
+    tl.store(
+        out, wide + small + large + flag.to(tl.int32) + real + half.to(tl.float32) + brain.to(tl.float32)
+    )
+
+
+@triton.jit
+def complain(x):
+    tl.device_print("first", tl.load(x))
+    tl.device_assert(tl.load(x) < 0, "must be negative")
+
+
+def assert_right(ex):
+    result = ex.run()
+    assert result.ok, result.message
+    return result
+
+
+@pytest.mark.parametrize("case", [*CASES.values(), half_matmul_case, gluon_case, device_descriptor_case])
+def test_kernels_match_numpy(case):
+    assert assert_right(explored(case(), "cuda")).seconds > 0
+
+
+def test_torch_tensors_on_the_gpu_are_read_and_left_alone():
+    x, y, out = (
+        torch.rand(1000, device="cuda"),
+        torch.rand(1000, device="cuda"),
+        torch.zeros(1000, device="cuda"),
+    )
+    launch = explore(add_case().kernel, target="cuda", expect=lambda x, y, **_: {"out": x + y})[(4,)]
+    result = assert_right(launch(x, y, out, 1000, BLOCK=256))
+    np.testing.assert_array_equal(result.outputs["out"], (x + y).cpu().numpy())
+    assert not out.any()
+
+
+def test_views_keep_their_misalignment_and_aliasing():
+    memory = normal(1001, dtype=ml_dtypes.bfloat16)
+    view = memory[1:]
+    assert_right(
+        explore(add_case().kernel, target="cuda", expect={"out": view + view})[(4,)](
+            view, view, view, 1000, BLOCK=256
+        )
+    )
+
+
+def test_every_kind_of_scalar_arrives():
+    launch = explore(sum_of_scalars, target="cuda", expect={"out": np.array([2.0**40 + 1.9375])})[(1,)]
+    assert launch(np.zeros(1), -3, 2**40, True, 3.5, 0.25, 0.125, 0.0625).run(rtol=0, atol=0).ok
+
+
+def test_more_shared_memory_than_the_static_limit():
+    ex = explored(half_matmul_case(256, (128, 128, 64)), "cuda")
+    assert ex.resources["shared_memory"] > 48 << 10
+    assert_right(ex)
+
+
+def test_more_shared_memory_than_the_gpu_has_is_explained():
+    result = explored(half_matmul_case(256, (128, 128, 256)), "cuda", num_stages=5).run()
+    assert result.verdict == "error"
+    assert "bytes of shared memory" in result.message
+
+
+@pytest.mark.parametrize("as_pointers", [False, True])
+def test_host_descriptors(as_pointers):
+    x = torch.from_numpy(normal(60, 128))
+    expected = np.pad(x.numpy() * 2, ((0, 4), (0, 0)))
+    launch = explore(double_through_host_descriptor, target="cuda", expect={"out": expected})[(2, 4)]
+    ex = launch(TensorDescriptor.from_tensor(x, [32, 32]), np.ones((64, 128), np.float32), 128, BLOCK=32)
+    assert_right(
+        ex.with_pass("triton-rewrite-tensor-descriptor-to-pointer", after="inline") if as_pointers else ex
+    )
+
+
+@needs_hopper
+def test_clusters_of_blocks():
+    assert_right(explored(half_matmul_case(256, (128, 128, 32)), "cuda", num_ctas=2))
+
+
+def test_a_cooperative_grid():
+    assert_right(explored(add_case(), "cuda", launch_cooperative_grid=True))
+
+
+def test_timing_does_not_leak_into_the_outputs():
+    assert_right(
+        explore(increment, target="cuda", expect={"counter": np.array([7])})[(7,)](np.zeros(1, np.int32))
+    )
+
+
+def test_a_store_one_element_out_names_the_argument():
+    result = explore(store_at, target="cuda")[(1,)](np.zeros(8, np.float32), 8).run()
+    assert result.verdict == "error"
+    assert "out" in result.message
+
+
+def test_an_illegal_address_is_an_error_and_the_next_run_works():
+    result = explore(store_at, target="cuda")[(1,)](np.zeros(8, np.float32), 2**40).run()
+    assert result.verdict == "error"
+    assert "illegal address" in result.message
+    assert_right(explored(add_case(), "cuda"))
+
+
+def test_a_hang_is_an_error_and_the_next_run_works():
+    result = explore(wait_for, target="cuda", expect={})[(1,)](np.zeros(1, np.int32)).run(timeout=1)
+    assert result.verdict == "error"
+    assert "timed out" in result.message
+    assert_right(explored(add_case(), "cuda"))
+
+
+def test_prints_and_failed_asserts_reach_the_user():
+    launch = explore(complain, target="cuda", expect={})[(1,)]
+    assert "first: -5" in launch(np.array([-5], np.int32), debug=True, num_warps=1).run().printed
+    result = launch(np.array([5], np.int32), debug=True, num_warps=1).run()
+    assert result.verdict == "error"
+    assert "must be negative" in result.message
+
+
+def test_code_for_another_architecture_is_refused():
+    result = explored(add_case(), "cuda:100" if GPU.capability < 100 else "cuda:80").run()
+    assert result.verdict == "error"
+    assert f"with_target('cuda:{GPU.capability}')" in result.message
+
+
+def test_an_edited_ptx_is_what_runs():
+    case = add_case()
+    ex = explored(case, "cuda")
+    result = ex.edited("llvm-codegen", ex.stages["ptx"].replace("add.f32", "sub.f32")).run()
+    assert result.verdict == "mismatch"
+    np.testing.assert_array_equal(result.outputs["out"], case.args[0] - case.args[1])
+
+
+def test_tf32_is_within_the_default_tolerance_and_not_within_fp32s():
+    ex = explored(matmul_case(), "cuda")
+    assert_right(ex)
+    assert ex.run(rtol=1e-5, atol=1e-5).verdict == "mismatch"
+
+
+@pytest.mark.parametrize(
+    ("name", "instruction"), [("tritongpu-coalesce", "st.global.v4"), ("tritongpu-pipeline", "cp.async")]
+)
+def test_a_toggled_pipeline_still_computes_the_product(name, instruction):
+    ex = explored(half_matmul_case(), "cuda")
+    assert instruction in ex.stages["ptx"]
+    assert instruction not in ex.without(name).stages["ptx"]
+    assert_right(ex.without(name))
