@@ -12,7 +12,7 @@ export class Pane {
     Object.assign(this, { explorer, name, tabIndex, search: "" });
     // `mode` is "text", "diff" (against what came before) or "pin". A null `target` follows the toolbar's.
     this.choice = { target: null, stage: null, step: null, mode: "text", split: false, locations: false };
-    this.wraps = { text: false, diff: true };
+    this.wraps = { python: true, text: false, diff: true };
     this.code = new Code(explorer, this);
     this.editor = new Editor(explorer, () => this.update());
     this.tabs = h("div.tx-pane-tabs");
@@ -81,8 +81,12 @@ export class Pane {
     return ["failed", "pending", "skipped"].find((status) => statuses.includes(status));
   }
 
+  get kind() {
+    return this.choice.stage === "python" ? "python" : this.against ? "diff" : "text";
+  }
+
   get wrapped() {
-    return this.wraps[this.against ? "diff" : "text"];
+    return this.wraps[this.kind];
   }
 
   /** Whether it takes the other pane's room too, as a split diff needs. */
@@ -201,7 +205,7 @@ export class Pane {
   }
 
   toggleWrap() {
-    this.wraps[this.against ? "diff" : "text"] = !this.wrapped;
+    this.wraps[this.kind] = !this.wrapped;
     this.update();
   }
 

@@ -3,7 +3,7 @@
 import { button, counted, fill, h, icon, iconButton, keys, refill, tally } from "./dom.js";
 import { allSteps, stagesOf, stageTitle } from "./variant.js";
 
-const FAMILY = /^(?:triton(?:amd)?gpu|triton-nvidia(?:-gpu)?|triton|convert|nvws)-(?=.{8})/;
+const FAMILY = /^(?:triton(?:amd)?gpu|triton-nvidia(?:-gpu)?|convert|nvws)-(?=.{16})/;
 
 const milliseconds = (seconds) => (seconds < 0.00095 ? "<1" : (seconds * 1000).toFixed(0));
 

@@ -69,6 +69,12 @@ class _Llvm(LlvmLexer):
     }
 
 
+class _Python(PythonLexer):
+    """Marks calls, as the operations that they become."""
+
+    tokens: ClassVar[dict[str, Any]] = {"name": [(r"[A-Za-z_][\w.]*(?=\()", Name.Function), inherit]}
+
+
 class _Assembly(RegexLexer):
     """PTX, SASS, AMDGCN and CPU assembly have one shape: a mnemonic, then operands."""
 
@@ -95,7 +101,7 @@ class _Assembly(RegexLexer):
 
 @cache
 def _lexer(language: str) -> Lexer:
-    return {"mlir": _Mlir, "llvm": _Llvm, "python": PythonLexer}.get(language, _Assembly)()
+    return {"mlir": _Mlir, "llvm": _Llvm, "python": _Python}.get(language, _Assembly)()
 
 
 @cache

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from explorer.render.markup import Html, joined, tag
+from explorer.render.charts import hue
+from explorer.render.markup import Html, tag
 
 if TYPE_CHECKING:
     from explorer.analysis.layouts import Layout
@@ -30,6 +31,14 @@ def _runs(grid: np.ndarray) -> Iterator[tuple[int, int, int, int, int]]:
         top += height
 
 
+def _stretched(
+    selector: str, shapes: object, grid: tuple[int, ...], size: tuple[int, int], label: str
+) -> Html:
+    """An SVG whose units are the rows and columns of `grid`, and whose `size` is in pixels."""
+    frame = {"viewBox": f"0 0 {grid[1]} {grid[0]}", "preserveAspectRatio": "none"}
+    return tag(selector, shapes, **frame, width=size[0], height=size[1], role="img", aria_label=label)
+
+
 def wrong_elements(wrong: np.ndarray) -> Html:
     """A bin is marked if any element in it is wrong. Leading axes are stacked as rows."""
     grid = wrong.reshape(-1, wrong.shape[-1]) if wrong.ndim else wrong.reshape(1, 1)
@@ -38,7 +47,7 @@ def wrong_elements(wrong: np.ndarray) -> Html:
         starts = np.unique(np.linspace(0, grid.shape[axis], bins, endpoint=False).astype(int))
         binned = np.logical_or.reduceat(binned, starts, axis)
         edges.append([*starts.tolist(), grid.shape[axis]])
-    rows, columns = binned.shape
+    rows = len(binned)
     marks = []
     for top, left, height, width, is_wrong in _runs(binned):
         if is_wrong:
@@ -54,25 +63,16 @@ def wrong_elements(wrong: np.ndarray) -> Html:
                     height=height,
                 )
             )
-    width = min(
-        640,
-        max(24 * columns, 0) if rows == 1 else 12 * grid.shape[1],
-        160 * grid.shape[1] // grid.shape[0] * 2 + 80,
-    )
-    height = 24 if rows == 1 else min(160, max(2 * rows, width * grid.shape[0] // grid.shape[1]))
-    picture = tag(
-        "svg.tx-wrong", marks, viewBox=f"0 0 {columns} {rows}", preserveAspectRatio="none",
-        width=width, height=height, role="img", aria_label="Where the wrong elements lie",
-    )  # fmt: skip
+    size = (480, 24)
+    if rows > 1:  # As near the array's proportions as fits.
+        scale = min(480 / grid.shape[1], 150 / grid.shape[0])
+        size = (max(round(scale * grid.shape[1]), 120), max(round(scale * grid.shape[0]), 60))
+    picture = _stretched("svg.tx-wrong", marks, binned.shape, size, "Where the wrong elements lie")
     down_axis = tag(
         "div.tx-axis.tx-down", [tag("span", 0), tag("span", grid.shape[0] - 1)] if rows > 1 else None
     )
     across_axis = tag("div.tx-axis", tag("span", 0), tag("span", grid.shape[1] - 1))
     return tag("div.tx-plot", down_axis, picture, tag("div"), across_axis)
-
-
-def _warp_colour(warp: int) -> str:
-    return f"--tx-hue: {(215 + warp * 137) % 360}"
 
 
 def layout_picture(layout: Layout, corner: tuple[int, int] = (0, 0)) -> Html:
@@ -88,11 +88,10 @@ def layout_picture(layout: Layout, corner: tuple[int, int] = (0, 0)) -> Html:
 
     def cell(row: int, column: int) -> Html:
         block, warp, lane, register = holders[row, column].tolist()
-        title = f"{index(row, column)}: {f'block {block}, ' * (layout.counts.block > 1)}warp {warp}, thread {lane}, register {register}"
+        in_block = f"block {block}, " if layout.counts.block > 1 else ""
+        title = f"{index(row, column)}: {in_block}warp {warp}, thread {lane}, register {register}"
         text = [f"{warp}.{lane}", tag("small", f"r{register}")]
-        return tag(
-            "td.tx-odd" if lane % 2 else "td", text, style=_warp_colour(warps[row, column]), title=title
-        )
+        return tag("td.tx-odd" if lane % 2 else "td", text, style=hue(warps[row, column]), title=title)
 
     heading = tag("tr", tag("th"), (tag("th", column) for column in columns))
     labels = {row: ", ".join(map(str, index(row, 0)[: max(len(layout.shape) - 1, 1)])) for row in rows}
@@ -113,26 +112,24 @@ def _overview(warps: np.ndarray, corner: tuple[int, int]) -> Html:
             y=top * down,
             width=columns * across,
             height=rows * down,
-            style=_warp_colour(warp),
+            style=hue(warp),
         )
         for top, left, rows, columns, warp in _runs(warps[::down, ::across])
     )
     windows = (
         tag(
             "rect.tx-window.tx-chosen" if (top, left) == corner else "rect.tx-window",
-            x=left, y=top, width=min(width, _WINDOW[1]), height=min(height, _WINDOW[0]), data_corner=f"{top},{left}",
+            x=left,
+            y=top,
+            width=min(width, _WINDOW[1]),
+            height=min(height, _WINDOW[0]),
+            data_corner=f"{top},{left}",
         )
         for top in range(0, height, _WINDOW[0])
         for left in range(0, width, _WINDOW[1])
-    )  # fmt: skip
-    picture = tag(
-        "svg", areas, windows, viewBox=f"0 0 {width} {height}", preserveAspectRatio="none",
-        width=110, height=min(max(110 * height // width, 40), 300), role="img", aria_label="The whole tensor, by warp",
-    )  # fmt: skip
+    )
+    size = (110, min(max(110 * height // width, 40), 300))
+    caption = tag("figcaption.tx-muted", "The whole tensor, by warp. The box is the part that is labelled.")
     return tag(
-        "figure",
-        picture,
-        tag(
-            "figcaption.tx-muted", joined("The whole tensor, by warp. The box is the part that is labelled.")
-        ),
+        "figure", _stretched("svg", [areas, windows], warps.shape, size, "The tensor by warp"), caption
     )

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.diff import Diff, Span
@@ -19,6 +20,19 @@ if TYPE_CHECKING:
 DIFF_LINES = 400  # In a display. The widget and `str()` have them all.
 SIGNS = {"match": "✔", "mismatch": "✖", "error": "✖", "unchecked": "?"}
 
+# The function that draws each class. It is named, so that drawing one result imports no other.
+_DRAWINGS = {
+    "Ablation": "investigations:ablation",
+    "Accesses": "reports:accesses",
+    "Benchmark": "investigations:benchmark",
+    "Bisection": "investigations:bisection",
+    "Diff": "reports:diff",
+    "Layout": "reports:layout",
+    "LlvmPasses": "investigations:llvm_passes",
+    "Remarks": "investigations:remarks",
+    "RunResult": "reports:run",
+    "Sweep": "investigations:sweep",
+}
 _RESOURCES = {
     "registers": "registers per thread",
     "spills": "bytes spilled",
@@ -26,20 +40,11 @@ _RESOURCES = {
 }
 
 
-def report(result: Any) -> Html:
-    # By name, so that drawing one kind of result imports no other.
-    drawings: dict[str, Callable[[Any], Html]] = {
-        "RunResult": run,
-        "Diff": diff,
-        "Layout": layout,
-        "Accesses": accesses,
-    }
-    return drawings[type(result).__name__](result)
-
-
-def standalone(result: Any) -> str:
-    """A report with its own styles."""
-    return tag("div.tx.tx-report", tag("style", Html(assets.styles(interactive=False))), report(result))
+def standalone(result: object) -> str:
+    """A result's report, with its own styles."""
+    module, _, function = _DRAWINGS[type(result).__name__].partition(":")
+    drawn = getattr(importlib.import_module(f"explorer.render.{module}"), function)(result)
+    return tag("div.tx.tx-report", tag("style", Html(assets.styles(interactive=False))), drawn)
 
 
 def refusal(message: str) -> Html:
@@ -103,7 +108,7 @@ def _marked(line: str, language: str, spans: list[Span]) -> Iterator[Html]:
         yield tag("span.tx-word", piece) if is_changed else piece
 
 
-def diff(result: Diff) -> Html:
+def diff_lines(result: Diff, limit: int) -> Html:
     def lines() -> Iterator[Html]:
         for start, stop in result.hunks():
             yield tag("div.tx-gap", "⋯") if start else Html()
@@ -113,16 +118,20 @@ def diff(result: Diff) -> Html:
                 text = _marked(listing.rows[row][:1000], listing.language, result.changed_words(pair)[side])
                 yield tag({"+": "div.tx-added", "-": "div.tx-removed", " ": "div"}[sign], sign, " ", text)
 
-    shown = list(itertools.islice(lines(), DIFF_LINES + 1))
-    tally = [tag("span.tx-plus", f"+{result.added}"), " ", tag("span.tx-minus", f"−{result.removed}")]
-    return joined(
-        tag(
-            "p", tag("b", f"{result.before_name} → {result.after_name} "), tally if result else "No changes."
-        ),
-        bool(shown) and tag("pre.tx-listing", tag("div.tx-lines", shown[:DIFF_LINES])),
-        len(shown) > DIFF_LINES
-        and tag("p.tx-muted", f"These are the first {DIFF_LINES} lines. Print the diff for all."),
-    )
+    shown = list(itertools.islice(lines(), limit + 1))
+    more = tag("p.tx-muted", f"These are the first {limit} lines. Print the diff for all.")
+    return joined(tag("pre.tx-listing", tag("div.tx-lines", shown[:limit])), len(shown) > limit and more)
+
+
+def tally(result: Diff) -> Html:
+    return joined(tag("span.tx-plus", f"+{result.added}"), " ", tag("span.tx-minus", f"−{result.removed}"))
+
+
+def diff(result: Diff) -> Html:
+    title = tag("b", f"{result.before_name} → {result.after_name} ")
+    if not result:
+        return tag("p", title, "No changes.")
+    return joined(tag("p", title, tally(result)), diff_lines(result, DIFF_LINES))
 
 
 def resources(figures: Mapping[str, Any]) -> Html:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from explorer.render import reports
+from explorer.render import investigations, reports
+from explorer.render.documents import place_name
 from explorer.render.markup import Html, joined, tag
-from explorer.widgets.variant import Variant
+from explorer.widgets.variant import Variant, typed_value
 
 
 @dataclass(frozen=True)
@@ -20,14 +22,13 @@ class Finding:
 def _run(variant: Variant) -> Finding:
     exploration = variant.exploration
     result = exploration.run()
+    named = re.search(r"([^\s/(]+\.py):(\d+)", result.message) if result.verdict == "error" else None
+    if named and variant.place_of(int(named[2])) == named[0]:
+        variant.annotations["run"] = [(variant.python, int(named[2]), "bad", result.message.split("\n")[0])]
     elsewhere = exploration.target != "cpu" and exploration.grid and exploration.why_not_runnable
     offer = tag("p", tag("button.tx-button", "Run on the CPU", type="button", data_offer="cpu"))
     html = joined(reports.run(result), reports.printed(result.printed), offer if elsewhere else None)
     return Finding(html, {"kind": result.verdict, "text": reports.headline(result)})
-
-
-def _resources(variant: Variant) -> Finding:
-    return Finding(reports.resources(variant.exploration.resources))
 
 
 def _layout(variant: Variant, key: str, line: int, name: str, corner: tuple[int, int] = (0, 0)) -> Finding:
@@ -40,12 +41,55 @@ def _layout(variant: Variant, key: str, line: int, name: str, corner: tuple[int,
 
 
 def _accesses(variant: Variant) -> Finding:
-    return Finding(reports.accesses(variant.exploration.accesses()))
+    accesses = variant.exploration.accesses()
+    ttgir = next(step["text"] for step in reversed(variant.steps) if step["stage"] == "ttgir")
+    variant.annotations["accesses"] = [
+        (ttgir, access.line, "plain", f"{access.vector} × {access.element_bits} bits. {access.reason}")
+        for access in accesses
+        if access.vector
+    ]
+    return Finding(reports.accesses(accesses))
+
+
+def _sweep(variant: Variant, values: dict[str, str]) -> Finding:
+    if not values:
+        raise ValueError("Type the values to try in at least one box.")
+    axes = {
+        name: [typed_value(each) for each in text.split(",") if each.strip()] for name, text in values.items()
+    }
+    return Finding(investigations.sweep(variant.exploration.sweep(**axes)))
+
+
+def _llvm(variant: Variant) -> Finding:
+    exploration = variant.exploration
+    passes = exploration.inside_llvm().passes
+    variant.open_step("llvm-O3#1", [(each.name, each.before, each.after) for each in passes])
+    listed = tag(
+        "p",
+        f"{len(passes)} of LLVM's passes changed the code. They are listed under ",
+        tag("code", "llvm-O3", data_step="llvm-O3#1"),
+        ".",
+    )
+    if exploration.target != "cpu":
+        return Finding(listed)
+    remarks = exploration.remarks()
+    kinds = {"passed": "good", "missed": "bad", "analysis": "plain"}
+    variant.annotations["llvm"] = [
+        (variant.python, remark.line, kinds[remark.kind], investigations.remark_text(remark))
+        for remark in remarks.rows
+        if remark.line and variant.place_of(remark.line) == place_name(remark.file, remark.line)
+    ]
+    return Finding(joined(listed, investigations.remarks(remarks)))
 
 
 _TOOLS: dict[str, Callable[..., Finding]] = {
     "run": _run,
-    "resources": _resources,
+    "resources": lambda variant: Finding(reports.resources(variant.exploration.resources)),
+    "bisect": lambda variant: Finding(investigations.bisection(variant.exploration.bisect())),
+    "ablate": lambda variant: Finding(investigations.ablation(variant.exploration.ablate())),
+    "bench": lambda variant: Finding(investigations.benchmark(variant.exploration.bench())),
+    "sweep": _sweep,
+    "llvm": _llvm,
     "layout": _layout,
     "accesses": _accesses,
 }

@@ -79,7 +79,7 @@ class ExplorerMagics(Magics):
             self.shell.user_ns[name] = widget
 
     def _run(self, cell: str) -> object:
-        """Gives the last expression's value. Triton reads a kernel's source, so the cell is kept as a file."""
+        """Gives the last expression's value. The source is cached under a file name, for Triton to read."""
         __tracebackhide__ = True
         shell = self.shell
         blank_lines = len(cell[: len(cell) - len(cell.lstrip())].split("\n"))  # One is the magic's own.

@@ -91,17 +91,23 @@ class Variant:
             "diagnostics": result.diagnostics[:4000],
         }
 
-    def open_step(self, step_id: str, before: str, passes: list[tuple[str, str]]) -> None:
-        """Lists the named texts as passes inside a step."""
-        (step,) = [step for step in self._steps if step["id"] == step_id]
-        inner, previous = [], self._documents.add(before)
-        for number, (name, text) in enumerate(passes, 1):
-            key = self._documents.add(text)
-            names = {"id": f"{step_id}/{number}", "name": name, "title": name, "stage": step["stage"]}
-            texts = {"text": key, "before": previous, "changed": True}
-            inner.append(names | texts | {"within": step_id, "enabled": True, "status": "done"})
-            previous = key
-        step["inner"] = inner
+    def open_step(self, step_id: str, passes: list[tuple[str, str, str]]) -> None:
+        """Lists passes inside a step. Each is its name, and the texts before and after it."""
+        (place,) = [place for place, step in enumerate(self._steps) if step["id"] == step_id]
+        step = self._steps[place]
+        inner = [
+            {
+                "id": f"{step_id}/{number}",
+                "name": name,
+                "title": name,
+                "stage": step["stage"],
+                "within": step_id,
+            }
+            | {"before": self._documents.add(before), "text": self._documents.add(after)}
+            | {"changed": True, "enabled": True, "status": "done"}
+            for number, (name, before, after) in enumerate(passes, 1)
+        ]
+        self._steps[place] = step | {"inner": inner}
 
     @property
     def steps(self) -> list[dict[str, Any]]:

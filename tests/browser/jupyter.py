@@ -95,7 +95,7 @@ class Server:
         self.folder, self.address, self.token = folder, address, token
 
     def open(self, browser, name, application="lab/tree", **page_options):
-        """Opens a notebook, which is made if it is not there, in JupyterLab or (with "notebooks") Notebook 7."""
+        """Opens a notebook, new if need be, in JupyterLab or (with "notebooks") in Notebook 7."""
         if not (self.folder / name).exists():
             kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
             cells = [nbformat.v4.new_code_cell()]
