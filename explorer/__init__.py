@@ -10,7 +10,9 @@ _HOMES = {
     "capture": "explorer.capturing",
     "explore": "explorer.exploration",
     "explore_ir": "explorer.exploration",
+    "explore_source": "explorer.exploration",
     "get_num_threads": "explorer.cpu.runtime",
+    "load": "explorer.exploration",
     "set_num_threads": "explorer.cpu.runtime",
     "use_cpu": "explorer.cpu.driver",
 }
