@@ -31,10 +31,11 @@ def llvm_type(type_: str) -> str:
 
 
 def c_type(type_: str) -> str:
-    """The C type of a pointer or scalar parameter."""
-    named = {"ptr": "void*", "half": "_Float16", "bfloat": "__bf16", "float": "float", "double": "double"}
+    """The C type in which a caller passes it. As in Triton's own launchers, every float is a double."""
     llvm = llvm_type(type_)
-    return named.get(llvm) or f"{'u' if type_[0] == 'u' else ''}int{max(int(llvm[1:]), 8)}_t"
+    if llvm[0] != "i":
+        return "void*" if llvm == "ptr" else "double"
+    return f"{'u' if type_[0] == 'u' else ''}int{max(int(llvm[1:]), 8)}_t"
 
 
 def array_address(array: np.ndarray, _read: Any = ctypes.c_size_t.from_address) -> int:

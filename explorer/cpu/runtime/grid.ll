@@ -3,7 +3,7 @@
 ; Programs are handed out in rising order, in chunks that shrink towards the end. So the threads finish
 ; together, and a program that waits for one with a lower id never waits in vain.
 
-; Packed by kernel.py.
+; Packed by kernel.py, and by aot/c/cpu.c.
 %Launch = type {
   ptr,       ; 0  calls the kernel with the arguments
   ptr,       ; 1  the kernel
@@ -63,23 +63,23 @@ declare i32 @sem_wait(ptr)
 declare ptr @strdup(ptr)
 declare i32 @usleep(i32)
 
-; ---- Called from Python
+; ---- Called from Python, and from the C of an ahead-of-time build
 
-define void @initialise() {
+define void @triton_cpu_initialise() {
   call i32 @pthread_key_create(ptr @escape_key, ptr null)
   call i32 @pthread_key_create(ptr @stack_key, ptr null)
   ret void
 }
 
 ; A forked child has none of its parent's threads.
-define void @forget_workers() {
+define void @triton_cpu_forget_workers() {
   store i64 0, ptr @started
   store i32 0, ptr @taken
   ret void
 }
 
 ; Returns null, or a message for the caller to free.
-define ptr @launch(ptr %launch) {
+define ptr @triton_cpu_launch(ptr %launch) {
   %thread = alloca i64
   %result = alloca ptr
   %here = ptrtoint ptr %thread to i64

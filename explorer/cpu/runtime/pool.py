@@ -38,22 +38,24 @@ def _checked(count: int | str, what: str) -> int:
     return int(count)
 
 
-def source(name: str) -> str:
-    """The text of one of the runtime's LLVM IR files."""
-    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+def source() -> str:
+    """The runtime's LLVM IR."""
+    return "".join(
+        files(__package__).joinpath(name).read_text("utf-8") for name in ("grid.ll", "half_floats.ll")
+    )
 
 
 class Pool:
     """`launch` takes a packed `%Launch`; `symbols` are the addresses of what kernels may call."""
 
     def __init__(self) -> None:
-        object_file = linking.compile_ir(source("grid.ll") + source("half_floats.ll"))
+        object_file = linking.compile_ir(source())
         names, _ = linking.symbols(object_file)
         self._library = library = linking.load(object_file, names)
-        self.symbols = {name: library[name] for name in names if name.startswith(("triton_cpu_", "__"))}
-        self.launch = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)(library["launch"])
-        ctypes.CFUNCTYPE(None)(library["initialise"])()
-        os.register_at_fork(after_in_child=ctypes.CFUNCTYPE(None)(library["forget_workers"]))
+        self.symbols = {name: library[name] for name in names}
+        self.launch = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)(library["triton_cpu_launch"])
+        ctypes.CFUNCTYPE(None)(library["triton_cpu_initialise"])()
+        os.register_at_fork(after_in_child=ctypes.CFUNCTYPE(None)(library["triton_cpu_forget_workers"]))
         os.register_at_fork(after_in_child=get_num_threads.cache_clear)
 
 

@@ -1,0 +1,86 @@
+"""What may be written into C, and how files of it reach the disk."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from tempfile import TemporaryDirectory
+
+_KEYWORDS = """NULL asm auto bool break case char const continue default do double else enum errno extern false
+    float for goto if inline int linux long register restrict return short signed sizeof static struct switch
+    true typedef typeof union unix unsigned void volatile while _Bool _Complex"""
+_TAKEN = re.compile(r"stream|algo_id|tt_\w*|TT_\w*|u?int(8|16|32|64|ptr)_t")
+
+_CAST = re.compile(r"\(\s*(?:u?int(?:8|16|32|64)_t|(?:(?:unsigned|int|long|float|double)\s*)+)\)")
+_NUMBER = re.compile(r"(?:0[xX][0-9a-fA-F]+|[1-9][0-9]*|0[0-7]*)(?:[uU]?(?:ll?|LL?)?)|[0-9]+\.[0-9]*f?")
+_TOKEN = re.compile(rf"{_CAST.pattern}|[\w.]+|<<|>>|[<>=!]=|&&|\|\||\S")
+_BINARY = {"+", "-", "*", "/", "%", "<<", ">>", "<", ">", "<=", ">=", "==", "!=", "&", "|", "^", "&&", "||"}
+
+
+def is_identifier(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and name not in _KEYWORDS.split()
+
+
+def parameter_names(names: Sequence[str]) -> list[str]:
+    """The same names, except for those that C, or our own part of a function, has a use for."""
+    chosen: list[str] = []
+    for position, name in enumerate(names):
+        if not is_identifier(name) or _TAKEN.fullmatch(name):
+            name = f"arg{position}"
+            while name in names:
+                name += "_"
+        chosen.append(name)
+    return chosen
+
+
+def grid_sizes(grid: str | Sequence[object], meanings: Mapping[str, str]) -> list[str]:
+    """Three C expressions, with each name replaced by its meaning. Anything else is a ValueError."""
+    sizes = grid.split(",") if isinstance(grid, str) else [str(size) for size in grid]
+    if not 1 <= len(sizes) <= 3:
+        raise ValueError(f"A grid has one to three sizes, and {grid!r} has {len(sizes)}.")
+    return [_expression(size.strip(), meanings) for size in [*sizes, "1", "1"][:3]]
+
+
+def _expression(text: str, meanings: Mapping[str, str]) -> str:
+    written, awaited, needs_operand = [], [], True
+    for token in _TOKEN.findall(text):
+        if needs_operand and (token in ("+", "-", "!", "~", "(") or _CAST.fullmatch(token)):
+            awaited += [")"] * (token == "(")
+        elif needs_operand and (token in meanings or _NUMBER.fullmatch(token)):
+            needs_operand = False
+        elif needs_operand and token.isidentifier():
+            raise ValueError(f"The grid uses {token}, and may use only {', '.join(meanings) or 'numbers'}.")
+        elif not needs_operand and (token in _BINARY or token == "?"):
+            awaited += [":"] * (token == "?")
+            needs_operand = True
+        elif not needs_operand and awaited[-1:] == [token]:
+            needs_operand = awaited.pop() == ":"
+        else:
+            raise ValueError(f"The grid size {text!r} is not a C expression: {token!r} is out of place.")
+        written.append(meanings.get(token, token))
+    if needs_operand or awaited:
+        raise ValueError(f"The grid size {text!r} is not a complete C expression.")
+    return " ".join(written).replace("( ", "(").replace(" )", ")")
+
+
+def filled(template: str, **values: object) -> str:
+    """One of the files in `c/`, with its `$names` replaced."""
+    return Template(files(__package__).joinpath("c", template).read_text("utf-8")).substitute(values)
+
+
+def write_all(texts: Mapping[Path, str]) -> list[Path]:
+    """Write files into one folder. None is replaced until all have been written."""
+    folder = next(iter(texts)).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in filter(Path.is_dir, texts):
+        raise IsADirectoryError(f"{path} is a folder, so the output cannot be written there.")
+    with TemporaryDirectory(dir=folder, prefix=".") as staging:
+        for path, text in texts.items():
+            Path(staging, path.name).write_text(text, "utf-8")
+        for path in texts:
+            os.replace(Path(staging, path.name), path)
+    return list(texts)

@@ -1,0 +1,190 @@
+"""The `// tt-linker:` line, by which a header describes one variant of a kernel: writing and reading it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, replace
+
+from explorer.aot import c_text
+
+HINTS = {"d": 16, "c": 1}
+_TYPE = r"(?:(?:const|unsigned|signed|long|short|struct) )*\w+(?: const)?(?: ?\*(?: ?const)?)*"
+_DIRECTIVE = re.compile(r"\s*//\s*tt-linker(?:-(\w+))?\s*:(.*)")
+
+
+class LinkerError(ValueError):
+    """Headers cannot be linked. The message names the file and line at fault."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    """How a backend's C interface spells things."""
+
+    result: str
+    stream: str
+    pointer: str
+    invalid: str  # The error for a call that no variant fits.
+    include: str
+
+
+BACKENDS = {
+    "cpu": Backend("int", "void *", "void*", "1", ""),
+    "cuda": Backend(
+        "CUresult", "CUstream ", "CUdeviceptr", "CUDA_ERROR_INVALID_VALUE", "#include <cuda.h>\n"
+    ),
+    "hip": Backend(
+        "hipError_t",
+        "hipStream_t ",
+        "hipDeviceptr_t",
+        "hipErrorInvalidValue",
+        "#define __HIP_PLATFORM_AMD__\n#include <hip/hip_runtime.h>\n",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`hint` is 16 for a multiple of 16, or 1 for an integer that equals 1 and so is not passed on."""
+
+    name: str
+    c_type: str
+    hint: int | None = None
+    triton_type: str = ""  # Triton's own headers do not say.
+
+    @property
+    def is_pointer(self) -> bool:
+        return "*" in self.c_type or any(self.c_type == backend.pointer for backend in BACKENDS.values())
+
+    def __str__(self) -> str:
+        return f"{self.c_type} {self.name}"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One compiled specialisation. Those of one `algorithm` differ only in their hints."""
+
+    kernel: str
+    function: str
+    algorithm: str
+    parameters: tuple[Parameter, ...]
+    backend: str
+    place: str = field(default="", compare=False)  # The file and line that it was read from.
+
+    @property
+    def hinted(self) -> list[Parameter]:
+        return [parameter for parameter in self.parameters if parameter.hint]
+
+    @property
+    def prototype(self) -> str:
+        backend = BACKENDS[self.backend]
+        passed = "".join(f", {parameter}" for parameter in self.parameters if parameter.hint != 1)
+        return f"{backend.result} {self.function}({backend.stream}stream{passed})"
+
+
+def header_of(variant: Variant, positions: list[int]) -> str:
+    """`positions` are those of the parameters in the Python function, by which the suffix counts."""
+    described = (f"{i}:{p.triton_type}" for i, p in zip(positions, variant.parameters, strict=True))
+    return c_text.filled(
+        "variant.h",
+        include=BACKENDS[variant.backend].include,
+        backend=variant.backend,
+        described=" ".join(described),
+        function=variant.function,
+        parameters=", ".join(map(str, variant.parameters)),
+        algorithm=variant.algorithm,
+        prototype=variant.prototype,
+    )
+
+
+def variants_in(text: str, file: str) -> list[Variant]:
+    """The variants that a header declares. The backend is empty if nothing in the header tells it."""
+    backend = next((name for name, b in BACKENDS.items() if f"({b.stream}stream" in text), "")
+    variants, described = [], ""
+    for number, line in enumerate(text.split("\n"), 1):
+        directive = _DIRECTIVE.match(line)
+        if not directive:
+            continue
+        kind, rest, place = directive[1], directive[2].strip(), f"{file}:{number}"
+        try:
+            if kind is None:
+                variants.append(_variant(rest, described, text, place))
+                described = ""
+            elif kind == "parameters":
+                described = rest
+            elif kind == "backend" and rest not in BACKENDS:
+                raise ValueError(f"The backend {rest!r} is none of {', '.join(BACKENDS)}.")
+            elif kind == "backend":
+                backend = rest
+        except ValueError as error:
+            raise LinkerError(f"{place}: {error}") from None
+    return [replace(variant, backend=backend) for variant in variants]
+
+
+def _variant(directive: str, described: str, header: str, place: str) -> Variant:
+    parts = [part.strip() for part in directive.split(":")]
+    if len(parts) != 3:
+        raise ValueError("A directive reads `// tt-linker: NAME_HASH_SUFFIX:PARAMETERS:ALGORITHM`.")
+    function, signature, algorithm = parts
+    named = re.fullmatch(r"(\w+)_[^\W_]+_([^\W_]*)", function)
+    if not named or not c_text.is_identifier(function):
+        raise ValueError(
+            f"{function!r} is not a valid kernel name, which is a C name like add_1f2e3d4c_0d1d."
+        )
+    if not re.fullmatch(r"[\w.+-]+", algorithm, re.ASCII):
+        raise ValueError(f"{algorithm!r} is not a valid name for an algorithm.")
+
+    parameters = [_parameter(text) for text in signature.split(",")] if signature else []
+    names = [parameter.name for parameter in parameters]
+    if len(set(names)) < len(names):
+        raise ValueError(f"{signature!r} is not a valid signature: two parameters have one name.")
+    details = re.findall(r"(\d+):(\S+)", described) or [(str(i), "") for i in range(len(parameters))]
+    if len(details) != len(parameters):
+        raise ValueError("The signature does not have as many parameters as tt-linker-parameters.")
+
+    hints = _hints(named[2])
+    parameters = [
+        replace(parameter, hint=hints.pop(int(position), None), triton_type=triton_type)
+        for parameter, (position, triton_type) in zip(parameters, details, strict=True)
+    ]
+    if hints or not _fit(parameters, function, header):
+        raise ValueError(
+            f"The suffix {named[2]!r} does not fit the signature. If Triton wrote this header, "
+            "put the kernel's constexpr parameters last: its suffix counts them, and its signature does not."
+        )
+    return Variant(named[1], function, algorithm, tuple(parameters), "", place)
+
+
+def _parameter(text: str) -> Parameter:
+    spaced = " ".join(text.split())
+    found = re.fullmatch(rf"({_TYPE}) ?\b(\w+)", spaced, re.ASCII)
+    if not found or not c_text.is_identifier(found[2]) or found[1][0].isdigit():
+        raise ValueError(f"The signature is not valid: {spaced!r} is not a C type and a name.")
+    return Parameter(found[2], found[1].replace(" *", "*"))
+
+
+def _hints(suffix: str) -> dict[int, int]:
+    """Triton 3.6 lists every position, as in 0d12d. Later ones list only those with hints: 0d2d."""
+    in_full, rest, position = {}, suffix, 0
+    while rest.startswith(str(position)):
+        rest = rest.removeprefix(str(position))
+        if rest[:1] in HINTS:
+            in_full[position], rest = HINTS[rest[0]], rest[1:]
+        position += 1
+    if not rest:
+        return in_full
+    found = re.findall(r"(0|[1-9]\d{0,3})([cd])", suffix)
+    positions = [int(position) for position, _ in found]
+    if "".join(map("".join, found)) != suffix or positions != sorted(set(positions)):
+        raise ValueError(f"{suffix!r} is not a valid suffix, which gives positions in order, as in 0d1d3c.")
+    return {int(position): HINTS[letter] for position, letter in found}
+
+
+def _fit(parameters: list[Parameter], function: str, header: str) -> bool:
+    """Whether each hint suits its parameter's type, and the prototype lacks just those that equal 1."""
+    if any(
+        p.hint and (p.c_type in ("float", "double") or (p.hint == 1 and p.is_pointer)) for p in parameters
+    ):
+        return False
+    prototype = re.search(rf"\b{function}\s*\([^,)]*stream\b([^)]*)\)", header)
+    passed = [parameter.name for parameter in parameters if parameter.hint != 1]
+    return not prototype or re.findall(r"(\w+)\s*(?:,|$)", prototype[1]) == passed
