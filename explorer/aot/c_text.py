@@ -10,9 +10,9 @@ from pathlib import Path
 from string import Template
 from tempfile import TemporaryDirectory
 
-_KEYWORDS = """NULL asm auto bool break case char const continue default do double else enum errno extern false
-    float for goto if inline int linux long register restrict return short signed sizeof static struct switch
-    true typedef typeof union unix unsigned void volatile while _Bool _Complex"""
+_KEYWORDS = """NULL asm auto bool break case char const continue default do double else enum errno extern
+    false float for goto if inline int linux long register restrict return short signed sizeof static struct
+    switch true typedef typeof union unix unsigned void volatile while _Bool _Complex"""
 _TAKEN = re.compile(r"stream|algo_id|tt_\w*|TT_\w*|u?int(8|16|32|64|ptr)_t")
 
 _CAST = re.compile(r"\(\s*(?:u?int(?:8|16|32|64)_t|(?:(?:unsigned|int|long|float|double)\s*)+)\)")

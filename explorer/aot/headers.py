@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from explorer.aot import c_text
 
+HEADER_LIMIT = 1 << 20  # Bytes. A real one has under a thousand.
 HINTS = {"d": 16, "c": 1}
 _TYPE = r"(?:(?:const|unsigned|signed|long|short|struct) )*\w+(?: const)?(?: ?\*(?: ?const)?)*"
 _DIRECTIVE = re.compile(r"\s*//\s*tt-linker(?:-(\w+))?\s*:(.*)")
@@ -94,6 +96,17 @@ def header_of(variant: Variant, positions: list[int]) -> str:
         algorithm=variant.algorithm,
         prototype=variant.prototype,
     )
+
+
+def read_header(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(HEADER_LIMIT + 1)
+    except OSError as error:
+        raise LinkerError(f"{path}: {error.strerror}.") from None
+    if len(text) > HEADER_LIMIT or "\0" in text:
+        raise LinkerError(f"{path}:1: A header is UTF-8 text of at most {HEADER_LIMIT >> 20} MiB.")
+    return text
 
 
 def variants_in(text: str, file: str) -> list[Variant]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from explorer.analysis.listing import listing_of
@@ -63,11 +62,3 @@ def branch(result: Any) -> Html:
         table(["Variant", "Conditions", ""], (row(*tried) for tried in result.tried)),
         not result.taken and tag("p.tx-headline", "✖ No variant fits, so the call returns an error."),
     )
-
-
-DRAWINGS: dict[str, Callable[[Any], Html]] = {
-    "Build": build,
-    "Comparison": comparison,
-    "Library": library,
-    "Branch": branch,
-}

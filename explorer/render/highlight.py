@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from mlir_pygments import MLIRLexer
 from pygments.lexer import Lexer, RegexLexer, bygroups, inherit
 from pygments.lexers.asm import LlvmLexer
+from pygments.lexers.c_cpp import CLexer
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String, Text, _TokenType
 
@@ -101,7 +102,7 @@ class _Assembly(RegexLexer):
 
 @cache
 def _lexer(language: str) -> Lexer:
-    return {"mlir": _Mlir, "llvm": _Llvm, "python": _Python}.get(language, _Assembly)()
+    return {"c": CLexer, "mlir": _Mlir, "llvm": _Llvm, "python": _Python}.get(language, _Assembly)()
 
 
 @cache

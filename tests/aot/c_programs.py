@@ -29,7 +29,7 @@ def cc(folder, *flags):
 
 
 def spies(folder):
-    """Write C that prints each variant's name as it is called, and return the flags that put it in the way."""
+    """Write C that prints each variant's name when it is called. Returns the flags that put it in the way."""
     text, flags = "#include <stdio.h>\n", []
     for header in folder.glob("*.*.h"):
         result, name, parameters = re.search(r"(\w+) (\w+)\((.*stream.*)\);", header.read_text()).groups()

@@ -52,14 +52,15 @@ def test_a_pointer_may_be_written_in_any_way(headers, pointer):
 
 
 def test_a_header_that_names_no_backend_is_known_by_its_types(headers):
-    old = "// tt-linker: k_ab12_0d1:hipDeviceptr_t x, int32_t n:a\nhipError_t k_ab12_0d1(hipStream_t stream, hipDeviceptr_t x, int32_t n);"  # noqa: E501
+    old = "// tt-linker: k_ab_0:hipDeviceptr_t x:a\nhipError_t k_ab_0(hipStream_t stream, hipDeviceptr_t x);"
     assert link(headers(old)).backend == "hip"
     assert link(headers("// tt-linker: k_ab12_0d1:CUdeviceptr x, int32_t n:a")).backend == "cuda"
 
 
 def test_the_way_a_header_was_saved_makes_no_difference(headers):
     clean = directive()
-    spaced = "\n  //  tt-linker-backend :  cpu \n\t//tt-linker:  k_ab12_0d : void *  x ,int32_t\tn : 64_warps4xstages3 "
+    spaced = "\n  //  tt-linker-backend :  cpu \n"
+        "\t//tt-linker:  k_ab12_0d : void *  x ,int32_t\tn : 64_warps4xstages3 "
     saved = ["\ufeff" + clean, clean.replace("\n", "\r\n"), spaced, ("// größe\n" + clean).encode("cp1252")]
     assert {link(path).source for path in headers(clean, *saved)} == {link(headers(clean, clean)).source}
 

@@ -22,7 +22,7 @@ ALIGNED, ANY, ONE = (
     "*fp32, *fp32, *fp32, i32",
     "*fp32, *fp32, *fp32, i32:1",
 )
-# Each call: the elements skipped at the start of x, n, and algo_id; then the end of the function it must reach.
+# The elements skipped at the start of x, n and algo_id; then how the function reached must end.
 CALLS = [((0, 992, 0), "_0d1d2d3d"), ((1, 992, 0), "_"), ((0, 999, 0), "_"), ((3, 1, 0), "_3c"),
          ((4, 992, 1), "_0d1d2d3d"), ((2, 997, 1), "_")]  # fmt: skip
 
@@ -121,7 +121,9 @@ def test_cuda_sources_need_no_gpu_and_are_named_as_triton_names_them(tmp_path):
     stock.mkdir()
     for types in (ALIGNED, ONE):
         explorer("compile", *flags_for(ours, types, 256), "-t", "cuda:90:32", "-w", "2", "-ns", "1")
-    lenient = stock_compile(*flags_for(stock, ONE, 256), "-t", "cuda:90:32", "-w", "2", "-ns", "1")
+    lenient = stock_compile(
+        *flags_for(stock, ONE, 256), "-g", "1, 1, 1", "-t", "cuda:90:32", "-w", "2", "-ns", "1"
+    )
     (header,) = stock.glob("*.h")
     (theirs,), (same,) = (
         aot.link(path).kernels[0].algorithms[0].variants for path in (header, ours / header.name)

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -108,5 +109,7 @@ def test_a_gpu_stays_the_default_and_the_cpu_is_there_on_request():
     assert first.metadata.target.backend == "cuda"
     with use_cpu():
         assert triton.runtime.driver.active.get_current_target().backend == "cpu"
-        assert add.device_caches["cpu"][2].backend == "cpu"
+        if find_spec("torch_mlir"):
+            add[case.grid](*case.args, **case.constants)
+            np.testing.assert_array_equal(case.out, case.expected)
     assert on_the_gpu() is first
