@@ -7,16 +7,20 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from explorer import targets
 from explorer.cpu import plain_launch
-from explorer.exploration import Exploration
+from explorer.exploration import Expect, Exploration
 from explorer.frontend import generate, intercept, kernels, memory
 from explorer.frontend.arguments import Inputs
 from explorer.frontend.launch import Launch, Request
+from explorer.frontend.program import Program
 from explorer.frontend.values import behind_addresses, buffers_in, stand_ins
+from explorer.pipeline import Trace
 from explorer.running import launching
+from explorer.running.references import fits
 from explorer.running.subject import TIMEOUT
 from explorer.running.worker import compilers
 from explorer.targets.base import Target
@@ -34,13 +38,22 @@ class KernelError(RuntimeError):
         self.exploration = exploration
 
 
+@dataclass(frozen=True)
+class _Code:
+    program: Program
+    trace: Trace
+    why_not_runnable: str | None
+
+
 class Capture:
     """The distinct launches so far. Two are the same if Triton would compile one kernel for both."""
 
-    def __init__(self, target: Target, timeout: float) -> None:
-        self._target, self._timeout, self._cpu = target, timeout, targets.find("cpu")
+    def __init__(self, target: Target, expect: Expect, timeout: float) -> None:
+        self._target, self._cpu = target, targets.find("cpu")
+        self._expect, self._timeout = expect, timeout
         self._shown: dict[object, Exploration] = {}
-        self._compiled: dict[object, tuple[Variant, object]] = {}
+        self._compiled: dict[object, _Code] = {}
+        self._mentioned: list[object] = []
         self._counts: Counter[object] = Counter()
 
     @property
@@ -56,61 +69,63 @@ class Capture:
         ]
 
     def notice(self, request: Request, decorated: Request) -> None:
-        key, _ = _identity(request, self._target)
+        key, mentioned = _identity(request, self._target)
         if key not in self._shown:
-            self._shown[key] = Exploration(Variant.of_request(decorated, self._target, strict=False))
+            self._mentioned.append(mentioned)
+            self._show(key, decorated)
 
     def launch(self, request: Request, decorated: Request) -> None:
-        key, variant = self._for_cpu(request)
+        key, code = self._for_cpu(request)
         self._counts[key] += 1
         if key not in self._shown:
-            self._show(key, decorated, variant)
-        if error := variant.compile().error or variant.subject.why_not_runnable:
-            raise KernelError(f"{variant.subject.program.name}: {error}", self._shown[key])
-        inputs, buffers, launched = self._run(request, variant, budget=0.0)
+            self._show(key, decorated)
+        name = code.program.name
+        if error := code.trace.error or code.why_not_runnable:
+            raise KernelError(f"{name}: {error}", self._shown[key])
+        inputs, buffers, launched = self._run(request, code, budget=0.0)
         print(launched.printed, end="")
-        problem = launched.error or _read_only(inputs, buffers, launched)
-        if problem:
-            failed = Variant.of_request(decorated, self._cpu, strict=False)
-            self._show(key, decorated, failed)  # The launch that failed is the one worth exploring.
-            place = failed.locate_stray(self._timeout) if launched.strayed else ""
-            raise KernelError(f"{variant.subject.program.name}: {problem}\n{place}".strip(), self._shown[key])
+        if problem := launched.error or _read_only(inputs, buffers, launched):
+            self._show(key, decorated)  # The launch that failed is the one worth exploring.
+            if launched.strayed:
+                problem += "\n" + Variant.of_request(request, self._cpu, strict=False).locate_stray(
+                    self._timeout
+                )
+            raise KernelError(f"{name}: {problem}".strip(), self._shown[key])
         for number, data in launched.written.items():
             memory.write_back(inputs.regions[number], data)
 
     def time(self, request: Request) -> float:
-        _, variant = self._for_cpu(request, keep=False)
-        if variant.compile().error or variant.subject.why_not_runnable:
+        _, code = self._for_cpu(request)
+        if code.trace.error or code.why_not_runnable:
             return math.inf
-        launched = self._run(request, variant, _TUNING_BUDGET)[2]
+        launched = self._run(request, code, _TUNING_BUDGET)[2]
         if launched.error:
             self.launch(request, request)
         return statistics.median(launched.samples or [math.inf])
 
-    def _show(self, key: object, decorated: Request, on_cpu: Variant) -> None:
-        reusable = self._target == self._cpu and on_cpu.origin.launch.kernel is decorated.kernel  # type: ignore[attr-defined]
-        self._shown[key] = Exploration(
-            on_cpu if reusable else Variant.of_request(decorated, self._target, strict=False)
-        )
+    def _show(self, key: object, request: Request) -> None:
+        expect = self._expect if fits(self._expect, request) else None
+        self._shown[key] = Exploration(Variant.of_request(request, self._target, expect, strict=False))
 
-    def _for_cpu(self, request: Request, keep: bool = True) -> tuple[object, Variant]:
+    def _for_cpu(self, request: Request) -> tuple[object, _Code]:
         key, mentioned = _identity(request, self._cpu)
-        if key in self._compiled:
-            return key, self._compiled[key][0]
-        variant = Variant.of_request(request, self._cpu, strict=False)
-        names = request.keywords - {*request.kernel.arg_names, *generate.option_names(self._target.backend())}
-        variant.origin.check_names(self._cpu, sorted(names))
-        if keep:
-            self._compiled[key] = variant, mentioned
-        return key, variant
+        if key not in self._compiled:
+            variant = Variant.of_request(request, self._cpu, strict=False)
+            elsewhere = {*request.kernel.arg_names, *generate.option_names(self._target.backend())}
+            variant.origin.check_names(self._cpu, sorted(request.keywords - elsewhere))
+            self._compiled[key] = _Code(
+                variant.subject.program, variant.compile(), variant.subject.why_not_runnable
+            )
+            self._mentioned.append(mentioned)
+        return key, self._compiled[key]
 
     def _run(
-        self, request: Request, variant: Variant, budget: float
+        self, request: Request, code: _Code, budget: float
     ) -> tuple[Inputs, list[memory.Buffer], launching.Launched]:
-        program = variant.subject.program
+        program = code.program
         indirect = behind_addresses(request.values) if program.casts_addresses else []
         inputs = Launch.of(request, indirect).bind({}).inputs(program)
-        launched = launching.launch(self._cpu, program, variant.compile(), inputs, self._timeout, budget)
+        launched = launching.launch(self._cpu, program, code.trace, inputs, self._timeout, budget)
         return inputs, [*buffers_in(request.values), *indirect], launched
 
 
@@ -141,13 +156,13 @@ def _read_only(inputs: Inputs, buffers: Sequence[memory.Buffer], launched: launc
 
 
 @contextmanager
-def capture(target: str = "cpu", timeout: float = TIMEOUT) -> Iterator[Capture]:
+def capture(target: str = "cpu", expect: Expect = None, timeout: float = TIMEOUT) -> Iterator[Capture]:
     """Within the block, each distinct launch becomes an exploration on `target`.
 
     A launch whose tensors are on a GPU runs there. Any other runs on the CPU, in the worker, and its results
-    are copied back if it succeeds; if not, it raises KernelError.
+    are copied back if it succeeds; if not, it raises KernelError. `expect` serves the launches that it fits.
     """
-    found = Capture(targets.find(target), timeout)
+    found = Capture(targets.find(target), expect, timeout)
 
     def launch_compiled(source: Any, options: Mapping[str, Any], grid: Any, arguments: Sequence[Any]) -> None:
         request = Request.compiled(source, options, grid, arguments)

@@ -7,7 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from explorer import origins, targets
+from explorer import investigations, origins, saving, targets
+from explorer.analysis.ablate import Ablation
+from explorer.analysis.bench import Benchmark
+from explorer.analysis.bisect import Bisection
+from explorer.analysis.llvm import LlvmPasses, Remarks
+from explorer.analysis.sweep import Sweep
 from explorer.frontend import kernels
 from explorer.frontend.ir_text import read_ir
 from explorer.frontend.launch import Request
@@ -221,7 +226,39 @@ class Exploration:
         print(result.printed, end="")
         return result
 
+    # Investigations
+
+    def bisect(
+        self, rtol: float | None = None, atol: float | None = None, timeout: float = TIMEOUT
+    ) -> Bisection:
+        """The first optimisation, edit or inserted pass that makes the result wrong."""
+        return investigations.bisected(self._variant, rtol, atol, timeout)
+
+    def ablate(self, *steps: str, seconds: float = 0.05, timeout: float = TIMEOUT) -> Ablation:
+        """What each optimisation, or each of `steps`, is worth. Each variant is timed for `seconds`."""
+        return investigations.ablated(self._variant, steps, seconds, timeout)
+
+    def bench(self, seconds: float = 0.3, timeout: float = TIMEOUT) -> Benchmark:
+        """Check the kernel, and time it beside its reference."""
+        return investigations.benched(self._variant, seconds, timeout)
+
+    def sweep(self, seconds: float = 0.1, timeout: float = TIMEOUT, **values: Iterable[Any]) -> Sweep:
+        """Check and time every combination of constexprs and options: by default, the autotuner's configs."""
+        return investigations.swept(self._variant, values, seconds, timeout)
+
+    def inside_llvm(self) -> LlvmPasses:
+        """The passes within the llvm-O3 step that changed something."""
+        return investigations.llvm_passes(self._variant)
+
+    def remarks(self) -> Remarks:
+        """Which loops LLVM vectorised, and why not the others, at their Python lines."""
+        return investigations.llvm_remarks(self._variant)
+
     # Keeping and showing
+
+    def save(self, path: File) -> None:
+        """Write a file for `explorer.load`, with every text, change and argument, and the expected arrays."""
+        saving.save(self._variant, path)
 
     def to_html(self, path: File) -> None:
         """Write one page that works offline."""
@@ -278,6 +315,11 @@ def explore_ir(text: str, target: str | None = None) -> Exploration:
     chosen = targets.find(target or suggested)
     home = chosen if program.stage == "ttir" else targets.find(suggested)
     return Exploration(Variant.of(origins.FromText(program, home.name), chosen))
+
+
+def load(path: File) -> Exploration:
+    """Open what `Exploration.save` wrote. Nothing is compiled or run until it is asked for."""
+    return Exploration(saving.load(path))
 
 
 def explore_source(source: Any, target: str = "cpu", **options: Any) -> Exploration:

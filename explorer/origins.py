@@ -153,7 +153,7 @@ class FromText(Origin):
     def subject(self, target: Target, settings: Mapping[str, Any]) -> Subject:
         options, moved = dict(self.program.options), target.name != self.target_name
         if moved and (self.program.stage != "ttir" or self.program.language != "triton"):
-            raise ValueError(f"This IR is lowered for {self.target_name}, so {target.name} cannot take it.")
+            raise ValueError(f"This IR is for {self.target_name}, not {target.name}.")
         if moved:
             options.pop("arch", None)
         if moved or settings:

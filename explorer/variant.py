@@ -19,7 +19,7 @@ from explorer.targets.base import Target
 
 @dataclass(eq=False)
 class Variant:
-    """Only the last two fields ever change: they remember what has been worked out."""
+    """Only the fields that cannot be passed in ever change. They remember what has been worked out."""
 
     origin: Origin
     subject: Subject
@@ -27,6 +27,7 @@ class Variant:
     settings: Mapping[str, Any] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
     trace: Trace | None = field(default=None, init=False)
+    is_as_saved: bool = field(default=False, init=False)
     _replayed: Replayed | None = field(default=None, init=False)
 
     @classmethod
@@ -131,11 +132,21 @@ class Variant:
         self, rtol: float | None, atol: float | None, timeout: float, budget: float = GLANCE
     ) -> RunResult:
         result = self.subject.run(self.compile(), rtol, atol, timeout, budget)
-        if result.verdict in ("match", "unchecked") or self.compile().error or self.subject.why_not_runnable:
-            hints = list(self.replayed.notes if self.changes else ())
+        if self.compile().error or self.subject.why_not_runnable:
+            return result
+        hints = [self.locate_stray(timeout)] if result.strayed else []
+        hints += [step.warning for step in self.pipeline.steps if not step.enabled and self.changes]
+        if result.verdict in ("match", "unchecked"):
+            hints += self.replayed.notes
         else:
-            hints = [self.locate_stray(timeout)] if result.strayed else []
-            hints += [*self.notes, compiling.advice(self.pipeline, self.subject.baseline.pipeline)]
+            hints += [
+                *self.notes,
+                compiling.advice(self.pipeline, self.subject.baseline.pipeline, compiled=True),
+            ]
+        if self.is_as_saved and result.verdict == "error":
+            hints.append(
+                "This is the code as it was saved. with_options() compiles it afresh for this machine."
+            )
         return replace(result, message="\n".join(filter(None, [result.message, *hints])))
 
     def locate_stray(self, timeout: float) -> str:

@@ -44,13 +44,21 @@ class Signature:
         return cls(types, source.constants, source.attrs)
 
     def with_constants(self, values: Mapping[str, Any]) -> Signature:
-        given = {(place,): values[name] for place, name in enumerate(self.types) if name in values}
+        given: dict[tuple[int, ...], Any] = {
+            (place,): values[name] for place, name in enumerate(self.types) if name in values
+        }
         return Signature(self.types, {**self.constants, **given}, self.hints)
 
 
-def _parsed(backend: Any, options: Mapping[str, Any]) -> Any:
+@contextmanager
+def _quietly() -> Iterator[None]:
     with _one_at_a_time, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of defaults that a later Triton will change.
+        yield
+
+
+def _parsed(backend: Any, options: Mapping[str, Any]) -> Any:
+    with _quietly():
         return backend.parse_options(dict(options))
 
 
@@ -87,7 +95,8 @@ def signature_of(function: Any, backend: Any, values: Mapping[str, Any]) -> Sign
         bound, specialisation, _ = bind(**values)
     except (TypeError, OverflowError) as error:
         raise ValueError(f"Triton cannot take the arguments of {function.__name__}: {error}") from None
-    _, types, constants, hints = function._pack_args(backend, {}, bound, specialisation, {})
+    with _quietly():
+        _, types, constants, hints = function._pack_args(backend, {}, bound, specialisation, {})
     return Signature(types, constants, hints)
 
 
@@ -123,14 +132,16 @@ def _declared(parameter: Any, signature: Signature) -> Declared:
 
 
 def _module_of(function: Any, backend: Any, signature: Signature, options: Any) -> Any:
-    source_class = ASTSource
+    source_class: Any = ASTSource
     if function.is_gluon():
         if not hasattr(backend, "get_target_name"):
             raise NotImplementedError(
                 f"{function.__name__} is a Gluon kernel, whose layouts mean nothing without a GPU. "
                 'Look at it with a target such as "cuda:90".'
             )
-        from triton.experimental.gluon._runtime import GluonASTSource as source_class
+        from triton.experimental.gluon._runtime import GluonASTSource
+
+        source_class = GluonASTSource
     source = source_class(function, dict(signature.types), dict(signature.constants), dict(signature.hints))
     context = ir.context()
     ir.load_dialects(context)

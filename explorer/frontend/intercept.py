@@ -69,7 +69,7 @@ def intercepted(listener: Listener) -> Iterator[None]:
             context.outermost = outer
 
     def try_config(original: Any, tuner: Any, *args: Any, config: Any, **meta: Any) -> Any:
-        context.trials = trials = []
+        context.trials = trials = list[float]()
         try:
             if not is_on_host(Request.of(tuner, None, args, meta)):
                 return original(tuner, *args, config=config, **meta)

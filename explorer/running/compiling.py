@@ -15,8 +15,12 @@ from explorer.running.worker import WorkerLost, compilers
 
 cache = Cache()
 
-# How our actions, and Triton's parser on standard error, name a line of the text that they were given.
-_IR_LINE = re.compile(r'line (\d+)(?: of the \w+|:\d+):|\.ttir"?:(\d+):\d+\)?: error: (.*)')
+# How our actions, and then Triton's parsers of MLIR and LLVM IR, name a line of the text that they were given.
+_PARSE_ERRORS = (
+    re.compile(r"line (?P<line>\d+)(?: of the \w+|:\d+)?: (?:error: )?(?P<reason>.*)"),
+    re.compile(r'\.ttir"?:(?P<line>\d+):\d+\)?: error: (?P<reason>.*)'),
+    re.compile(r"failed to parse IR: (?P<reason>.*?)\s*lineno: (?P<line>\d+)"),
+)
 
 
 def execute(action: Action, text: str) -> Outcome:
@@ -65,10 +69,10 @@ def switched_off(pipeline: Pipeline, usual: Pipeline) -> list[str]:
     return [id_ for id_, step in zip(ids, own, strict=True) if not step.enabled and step.id in usually_on]
 
 
-def advice(pipeline: Pipeline, usual: Pipeline) -> str:
-    """Which of the user's changes may be behind a failure. Empty if there are none."""
-    sentences = []
-    if off := switched_off(pipeline, usual):
+def advice(pipeline: Pipeline, usual: Pipeline, compiled: bool = False) -> str:
+    """Which of the user's changes may be behind a failure. Code that `compiled` needs no optimisation."""
+    sentences, harmless = [], {step.id for step in pipeline.steps if compiled and step.optimisation}
+    if off := [step_id for step_id in switched_off(pipeline, usual) if step_id not in harmless]:
         verb, them = ("is", "it") if len(off) == 1 else ("are", "them")
         sentences.append(f"{', '.join(off)} {verb} off: try switching {them} back on.")
     usually_off = {step.id for step in usual.steps if not step.enabled}
@@ -83,13 +87,20 @@ def advice(pipeline: Pipeline, usual: Pipeline) -> str:
 def _explained(trace: Trace, failure: Failure, pipeline: Pipeline, usual: Pipeline) -> Failure:
     place = [step.id for step in pipeline.steps].index(failure.step)
     *_, writer = None, *(step for step in pipeline.steps[:place] if step.enabled or step.edited)
-    named = _IR_LINE.search(f"{failure.message}\n{trace.steps[place].diagnostics}")
-    if writer and named and (writer.edited or isinstance(writer.action, PythonPass)):
-        line = int(named[1] or named[2])
-        excerpt = "".join(trace.before(failure.step).split("\n")[line - 1 : line]).strip()
-        whose = "edited text" if writer.edited else "text that it returned"
-        reason = named[3] or failure.message.replace(named[0], "").strip()
-        message = f"Line {line} of the {whose} is not valid: {reason}\n    {excerpt:.200}"
-        return Failure(writer.id, message, failure.line, line)
+    complaint = f"{failure.message}\n{trace.steps[place].diagnostics}"
+    by_user = writer and (writer.edited or isinstance(writer.action, PythonPass))
+    if writer and by_user and (invalid := invalid_text(writer, trace.before(failure.step), complaint)):
+        return invalid
     earlier = advice(Pipeline(pipeline.steps[:place]), usual)
     return replace(failure, message=f"{failure.message.rstrip()}\n{earlier}".rstrip())
+
+
+def invalid_text(writer: Step, text: str, complaint: str) -> Failure | None:
+    """The failure of the step that wrote `text`, if a parser's complaint names a line of it."""
+    named = next(filter(None, (pattern.search(complaint) for pattern in _PARSE_ERRORS)), None)
+    if not named:
+        return None
+    line, whose = int(named["line"]), "edited text" if writer.edited else "text that it returned"
+    excerpt = "".join(text.split("\n")[line - 1 : line]).strip()
+    message = f"Line {line} of the {whose} is not valid: {named['reason']}\n    {excerpt:.200}"
+    return Failure(writer.id, message, ir_line=line)

@@ -165,7 +165,7 @@ class GuardedInputs:
         """A fault in native code cannot be survived, but the worker's last words can name the argument."""
         first = threading.Lock()
 
-        @ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(_FaultInfo), ctypes.c_void_p)  # type: ignore[untyped-decorator]
+        @ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(_FaultInfo), ctypes.c_void_p)
         def on_fault(_signal: int, info: ctypes._Pointer[_FaultInfo], _context: int) -> None:
             with first:
                 die_with(self._stray(info.contents.address))

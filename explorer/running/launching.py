@@ -45,7 +45,7 @@ def launch(
     try:
         reply = compilers.call(_launch, target, program, trace, inputs, timeout, budget, fragile=True)
     except WorkerLost as lost:
-        hints = {
+        hints: dict[int | None, str] = {
             None: " Does a loop never end? If it is only slow, raise the timeout.",
             signal.SIGILL: " Was the code made for another CPU?",
             signal.SIGFPE: " Did it divide an integer by zero?",

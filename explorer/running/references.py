@@ -13,9 +13,9 @@ import numpy as np
 
 from explorer.frontend import memory, shipping
 from explorer.frontend.arguments import Inputs
-from explorer.frontend.launch import Bound
+from explorer.frontend.launch import Bound, Request
 from explorer.frontend.program import Program
-from explorer.frontend.values import Snapshot
+from explorer.frontend.values import Snapshot, buffers_in
 from explorer.pipeline import unknown_name
 from explorer.running.interpreting import interpret
 from explorer.running.launching import outputs_of
@@ -87,6 +87,22 @@ def answer_of(expected: Any, inputs: Inputs) -> Answer:
     return Answer(arrays, f"{library} (from expect)" if arrays else "nothing")
 
 
+def _required(function: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    named = (one for one in parameters if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL))
+    return [one.name for one in named if one.default is one.empty]
+
+
+def fits(expect: Any, request: Request) -> bool:
+    """Whether `expect` can be meant for this launch, as far as names and shapes tell."""
+    if callable(expect):
+        return set(_required(expect)) <= set(request.values)
+    shapes = {buffer.array.name: buffer.array.shape for buffer in buffers_in(request.values)}
+    return isinstance(expect, Mapping) and all(
+        name in shapes and tuple(np.shape(value)) in (shapes[name], ()) for name, value in expect.items()
+    )
+
+
 class Computed(Reference):
     """The user's function, called in their process on copies of the arguments."""
 
@@ -99,9 +115,8 @@ class Computed(Reference):
         accepted = inspect.signature(self._function).parameters
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
             values = {name: value for name, value in values.items() if name in accepted}
-        for name, parameter in accepted.items():
-            is_plain = parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
-            if is_plain and parameter.default is parameter.empty and name not in values:
+        for name in _required(self._function):
+            if name not in values:
                 raise unknown_name("parameter of `expect`,", name, self._snapshot.values)
         memory.synchronise()
         start = time.perf_counter()

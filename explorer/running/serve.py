@@ -24,7 +24,7 @@ _channel: Channel
 def main() -> None:
     global _channel
     descriptor, parent = map(int, sys.argv[1:3])
-    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    end_with_parent()
     if os.getppid() != parent:
         return
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -38,6 +38,10 @@ def main() -> None:
         while True:
             _answer(_channel.receive())
     os._exit(0)  # The compilers' native libraries complain if they are torn down.
+
+
+def end_with_parent() -> None:
+    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _answer(request: list[memoryview]) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,10 +18,16 @@ from explorer.running.comparing import checked_tolerance
 from explorer.running.references import Answer, Given, Reference
 from explorer.running.result import RunResult, judged
 from explorer.running.worker import ask
-from explorer.targets.base import Target
+from explorer.targets.base import LaunchError, Target
 
 TIMEOUT = 30.0
 GLANCE = 0.02  # Seconds of repeats behind the time of a plain run.
+
+
+def checked_seconds(name: str, seconds: float) -> float:
+    if not (isinstance(seconds, int | float) and seconds > 0):
+        raise ValueError(f"{name} must be a number of seconds above 0, not {seconds!r}.")
+    return seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +61,15 @@ class Subject:
     def compile(self, pipeline: Pipeline, on_step: Callable[[StepResult], None] | None = None) -> Trace:
         if self.failure:
             return Trace("", (), self.failure)
-        return compiling.compile_text(pipeline, self.baseline.pipeline, self.program.text, on_step)
+        usual = self.baseline.pipeline
+        trace = compiling.compile_text(pipeline, usual, self.program.text, on_step)
+        last = pipeline.steps[-1] if pipeline.steps else None
+        if trace.error or not last or last.edit is None or last.stage != usual.steps[-1].stage:
+            return trace
+        # No step comes after this edit to read it, but the target's loader does.
+        complaint = ask(_loading_error, self.target, self.program, trace)
+        failure = compiling.invalid_text(last, last.edit, complaint) or Failure(last.id, complaint)
+        return replace(trace, error=failure) if complaint else trace
 
     def resources(self, trace: Trace) -> dict[str, Any]:
         return {} if trace.error else ask(self.target.resources, self.program, trace)
@@ -72,8 +85,7 @@ class Subject:
         """Launch the trace's code on copies of the arguments, and compare what it wrote."""
         checked_tolerance("rtol", rtol)
         checked_tolerance("atol", atol)
-        if not (isinstance(timeout, int | float) and 0 < timeout <= math.inf):
-            raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
+        checked_seconds("timeout", timeout)
         if reason := (str(trace.error) if trace.error else self.why_not_runnable):
             return RunResult("error", reason)
         assert self.inputs
@@ -83,6 +95,15 @@ class Subject:
             return RunResult("error", launched.error, printed=launched.printed, strayed=launched.strayed)
         answer = self.reference.answer(max(timeout, TIMEOUT))
         return judged(self.inputs, launched, answer, self.target.uses_tf32(self.program, trace), rtol, atol)
+
+
+def _loading_error(target: Target, program: Program, trace: Trace) -> str:
+    try:
+        if not target.why_not_runnable(program):
+            target.prepare(program, trace)
+    except LaunchError as error:
+        return str(error)
+    return ""
 
 
 def _inserted_step(target: Target, text: str, after: Step) -> Step:

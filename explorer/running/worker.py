@@ -70,7 +70,7 @@ class _Worker:
                 start_new_session=True,  # An interrupt is for the user's process, which then ends this one.
             )
         self.channel = Channel(ours)
-        self._pipes = [pipe for pipe in (self.process.stdout, self.process.stderr) if pipe]
+        self._pipes: list[Any] = [self.process.stdout, self.process.stderr]
         for pipe in self._pipes:
             os.set_blocking(pipe.fileno(), False)
 
@@ -203,4 +203,7 @@ interpreters = Pool(interpreting=True)  # Triton's interpreter patches the langu
 
 def ask(function: Callable[..., T], *args: Any) -> T:
     """`function(*args)`, worked out in a worker."""
-    return compilers.call(function, *args).result()
+    try:
+        return compilers.call(function, *args).result()
+    except WorkerLost as lost:
+        raise RuntimeError(f"The compiler {lost}. {lost.diagnostics[:300]}".strip()) from None
