@@ -11,12 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from explorer.frontend.arguments import Array, Descriptor
 from explorer.frontend.program import Parameter
 from explorer.targets.base import Call, LaunchError
-from explorer.targets.gpu import driver, parameters
+from explorer.targets.gpu import driver, modules, parameters
 from explorer.targets.gpu.binary import Binary
 
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
+_ALIGNMENT = 256
+_STATIC_SHARED_LIMIT = 48 << 10
 _PORTABLE_CLUSTER = 8
 _BATCH_SECONDS = 0.02
 _MOST_TIMINGS = 2000
@@ -39,7 +42,7 @@ class Launch:
         self._regions = call.regions
         self._function = self._load(binary)
         self._config = _config(binary, call.grid)
-        self._bases = [self._allocate(region.nbytes) for region in call.regions]
+        self._bases = [self._place(call, number) for number in range(len(call.regions))]
         for base, region in zip(self._bases, call.regions, strict=True):
             driver.call("cuMemcpyHtoD", base, region.ctypes.data, region.nbytes)
         values = list(
@@ -60,8 +63,12 @@ class Launch:
         self._pointers = np.array([ctypes.addressof(value) for value in self._values], np.uint64)
 
     def run(self) -> None:
-        self._start()
-        driver.call("cuCtxSynchronize")
+        with modules.native_stderr() as said:
+            try:
+                self._start()
+                driver.call("cuCtxSynchronize")
+            except LaunchError as error:  # The driver prints a failed assert, once for each thread.
+                raise LaunchError("\n".join([str(error), *said().splitlines()[:1]])) from None
         for base, region in zip(self._bases, self._regions, strict=True):
             driver.call("cuMemcpyDtoH", region.ctypes.data, base, region.nbytes)
 
@@ -102,6 +109,17 @@ class Launch:
     def _start(self) -> None:
         driver.call("cuLaunchKernelEx", self._config, self._function, self._pointers.ctypes.data, 0)
 
+    def _place(self, call: Call, region: int) -> int:
+        """An address for a region at which its first array starts as a fresh GPU allocation would.
+
+        Only misalignment within 16 bytes is kept, since Triton specialises on that. The rest is an accident
+        of the host's allocator, and can halve a kernel's speed.
+        """
+        arrays = (value.base if isinstance(value, Descriptor) else value for value in call.arguments)
+        starts = [array.span[0] for array in arrays if isinstance(array, Array) and array.region == region]
+        first = min(starts, default=0) // 16 * 16
+        return self._allocate(call.regions[region].nbytes + _ALIGNMENT) + -first % _ALIGNMENT
+
     def _allocate(self, size: int) -> int:
         if not size:
             return 0
@@ -125,8 +143,12 @@ class Launch:
                 f"The kernel needs {binary.threads} threads, and the {self._gpu.name} can give it {most}. "
                 "Lower num_warps."
             )
-        shared = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        driver.call("cuFuncSetAttribute", function, shared, binary.shared)
+        if binary.shared > _STATIC_SHARED_LIMIT:
+            shared = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            driver.call(
+                "cuFuncSetCacheConfig", function, driver.api().CUfunc_cache.CU_FUNC_CACHE_PREFER_SHARED
+            )
+            driver.call("cuFuncSetAttribute", function, shared, binary.shared)
         if binary.num_ctas > _PORTABLE_CLUSTER:
             large_cluster = attributes.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
             driver.call("cuFuncSetAttribute", function, large_cluster, 1)

@@ -1,5 +1,7 @@
 """Running on a real NVIDIA GPU."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -27,6 +29,11 @@ needs_hopper = pytest.mark.skipif(not GPU or GPU.capability < 90, reason="needs 
 @triton.jit
 def store_at(out, offset):
     tl.store(out + offset, 1.0)
+
+
+@triton.jit
+def store_address(out):
+    tl.store(out, out.to(tl.int64) % 256)
 
 
 @triton.jit
@@ -86,6 +93,12 @@ def test_views_keep_their_misalignment_and_aliasing():
     )
 
 
+@pytest.mark.parametrize(("skipped", "misalignment"), [(0, 0), (4, 0), (5, 4)])
+def test_an_array_is_as_aligned_as_a_fresh_allocation_but_for_its_last_four_bits(skipped, misalignment):
+    out = np.zeros(100, np.int32)[skipped:]
+    assert explore(store_address, target="cuda", expect={})[(1,)](out).run().outputs["out"][0] == misalignment
+
+
 def test_every_kind_of_scalar_arrives():
     launch = explore(sum_of_scalars, target="cuda", expect={"out": np.array([2.0**40 + 1.9375])})[(1,)]
     assert launch(np.zeros(1), -3, 2**40, True, 3.5, 0.25, 0.125, 0.0625).run(rtol=0, atol=0).ok
@@ -132,7 +145,7 @@ def test_timing_does_not_leak_into_the_outputs():
 def test_a_store_one_element_out_names_the_argument():
     result = explore(store_at, target="cuda")[(1,)](np.zeros(8, np.float32), 8).run()
     assert result.verdict == "error"
-    assert "out" in result.message
+    assert re.search(r"\bout\b", result.message), result.message
 
 
 def test_an_illegal_address_is_an_error_and_the_next_run_works():
@@ -185,3 +198,11 @@ def test_a_toggled_pipeline_still_computes_the_product(name, instruction):
     assert instruction in ex.stages["ptx"]
     assert instruction not in ex.without(name).stages["ptx"]
     assert_right(ex.without(name))
+
+
+def test_ablation_puts_layout_conversion_coalescing_and_pipelining_near_the_top():
+    ablation = explored(half_matmul_case(2048, (128, 128, 64)), "cuda").ablate()
+    assert ablation.metric == "seconds"
+    top = " ".join(row.label for row in ablation.rows[:8])
+    for name in ("tritongpu-remove-layout-conversions (all", "tritongpu-coalesce#1", "tritongpu-pipeline#1"):
+        assert name in top, ablation
