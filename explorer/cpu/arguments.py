@@ -15,6 +15,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 # Triton 3.7 added a second flag to what a descriptor expands to.
 _DESCRIPTOR_FLAGS = 2 if hasattr(TensorDescriptor, "round_f32_to_tf32") else 1
 
+_OBJECT_HEADER = object.__basicsize__
 _LLVM_FLOATS = {"fp16": "half", "bf16": "bfloat", "fp32": "float", "fp64": "double"}
 _IR_SPELLINGS = {"f16": "fp16", "f32": "fp32", "f64": "fp64"}  # A kernel given as IR has these.
 
@@ -40,16 +41,18 @@ def c_type(type_: str) -> str:
 
 def array_address(array: np.ndarray, _read: Any = ctypes.c_size_t.from_address) -> int:
     """`array.ctypes.data`, five times sooner: NumPy's C interface puts it right after the object's header."""
-    return _read(id(array) + object.__basicsize__).value
+    return _read(id(array) + _OBJECT_HEADER).value
 
 
 def address(value: Any) -> int:
     """Where a pointer argument points."""
+    if getattr(value, "is_cpu", False):
+        return value.data_ptr()
     if isinstance(value, np.ndarray):
         return array_address(value)
     if value is None or isinstance(value, int):
         return value or 0
-    if not getattr(value, "is_cpu", False) and str(getattr(value, "device", "cpu")) != "cpu":
+    if str(getattr(value, "device", "cpu")) != "cpu":
         raise TypeError(f"it is on {value.device}, and the launch is on the CPU")
     return value.data_ptr()
 

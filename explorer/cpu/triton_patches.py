@@ -17,6 +17,8 @@ from explorer.cpu.arguments import array_address
 from explorer.cpu.compiler import CpuBackend
 from explorer.cpu.plain_launch import Binary
 
+_MAY_HOLD_NUMPY = (tuple, np.generic, np.ndarray)
+
 
 @functools.cache
 def install() -> None:
@@ -42,7 +44,7 @@ def active_driver(cpu: Any) -> Iterator[None]:
 def _binding_numpy(create_binder: Callable[..., Any]) -> Callable[..., Any]:
     def create(signature: Any, parameters: Any, backend: Any) -> Any:
         binder = create_binder(signature, parameters, backend)
-        if isinstance(backend, CpuBackend):
+        if backend.target.backend == "cpu":
             binder.__globals__["specialize_impl"] = _specialise
         return binder
 
@@ -50,15 +52,12 @@ def _binding_numpy(create_binder: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _specialise(backend: Any, value: Any, const: bool, specialise: bool, align: bool) -> tuple[Any, Any]:
-    if isinstance(value, np.ndarray):
-        aligned = array_address(value) % 16 == 0
-        return _specialise_array(value.dtype, aligned, const, specialise, align)
-    if isinstance(value, _MAY_HOLD_NUMPY):
+    kind = type(value)  # Every argument of every launch comes here, and this is quicker than `isinstance`.
+    if kind is np.ndarray:
+        return _specialise_array(value.dtype, array_address(value) % 16 == 0, const, specialise, align)
+    if issubclass(kind, _MAY_HOLD_NUMPY):
         value = _without_numpy(value)
     return jit.native_specialize_impl(backend, value, const, specialise, align)
-
-
-_MAY_HOLD_NUMPY = (tuple, np.generic)
 
 
 @functools.cache
@@ -84,7 +83,7 @@ class _Pointer:
 
         if str(dtype) not in type_canonicalisation_dict:
             raise TypeError(f"Triton has no type for an array of {dtype}. Convert it with astype().")
-        self.dtype = dtype
+        self.dtype = str(dtype)  # Triton knows a dtype by its hash alone, which NumPy's fp8 types share.
         self.data_ptr = lambda: address
 
 

@@ -60,7 +60,7 @@ def test_a_header_that_names_no_backend_is_known_by_its_types(headers):
 def test_the_way_a_header_was_saved_makes_no_difference(headers):
     clean = directive()
     spaced = "\n  //  tt-linker-backend :  cpu \n"
-        "\t//tt-linker:  k_ab12_0d : void *  x ,int32_t\tn : 64_warps4xstages3 "
+    spaced += "\t//tt-linker:  k_ab12_0d : void *  x ,int32_t\tn : 64_warps4xstages3 "
     saved = ["\ufeff" + clean, clean.replace("\n", "\r\n"), spaced, ("// größe\n" + clean).encode("cp1252")]
     assert {link(path).source for path in headers(clean, *saved)} == {link(headers(clean, clean)).source}
 

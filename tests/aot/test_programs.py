@@ -88,7 +88,7 @@ def run_and_check(folder, library):
     outputs = np.fromfile(folder / "outputs", np.float32).reshape(-1, 1024)
     for ((skipped, n, algo_id), ending), function, out in zip(CALLS, taken, outputs, strict=True):
         np.testing.assert_array_equal(out, np.pad(x[skipped : skipped + n] + y[:n], (0, 1024 - n)))
-        assert function.endswith(ending)
+        assert function.removesuffix("4").endswith(ending)  # Triton 3.6 numbers the constexpr too.
         assert function == library.branch(4 * skipped, 0, 0, n, algo_id=algo_id).taken
     assert len(set(taken)) == len(list(folder.glob("add.*.h"))) == 5
 

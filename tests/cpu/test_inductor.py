@@ -5,14 +5,13 @@ import torch
 import triton
 from torch._inductor import config
 
-from explorer.cpu.driver import use_cpu
 from explorer.cpu.torch_mapping import cuda_on_cpu
 
 
 @pytest.fixture(autouse=True)
 def inductor(monkeypatch, tmp_path):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
-    with use_cpu(), config.patch(cpu_backend="triton", compile_threads=1):
+    with config.patch(cpu_backend="triton", compile_threads=1):
         yield
 
 

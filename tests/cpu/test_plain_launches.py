@@ -14,18 +14,11 @@ import triton.language as tl
 from triton.compiler import ASTSource
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from explorer.cpu.driver import use_cpu
 from explorer.cpu.runtime import KernelError
 from explorer.cpu.stages import CpuCompilationError
 from tests.kernels import add, add_case
 
 pytestmark = pytest.mark.versions
-
-
-@pytest.fixture(autouse=True)
-def on_the_cpu():
-    with use_cpu():
-        yield
 
 
 @triton.jit
@@ -46,11 +39,18 @@ def test_arrays_and_tensors_share_one_compiled_kernel():
     assert added(convert=torch.from_numpy) is added()
 
 
-@pytest.mark.parametrize("dtype", [np.bool_, np.uint16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn])
+@pytest.mark.parametrize("dtype", [np.bool_, np.uint16, ml_dtypes.bfloat16])
 def test_numpy_arrays_and_scalars_of_any_type_are_taken(dtype):
     x, out = np.arange(4).astype(dtype), np.zeros(4, np.float32)
     scale[(np.int64(1),)](x, out, np.float32(1.5), BLOCK=4)
     np.testing.assert_array_equal(out, 1.5 * x.astype(np.float32))
+
+
+def test_fp8_types_are_told_apart():
+    for dtype in (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2fnuz, ml_dtypes.float8_e5m2):
+        out = np.zeros(4, np.float32)
+        scale[(1,)](np.arange(4).astype(dtype), out, 2, BLOCK=4)
+        assert out.tolist() == [0, 2, 4, 6]
 
 
 def test_a_misaligned_view_gets_a_kernel_of_its_own():

@@ -6,15 +6,8 @@ import torch
 import triton
 import triton.language as tl
 
-from explorer.cpu.driver import use_cpu
 from explorer.cpu.runtime import KernelError
 from tests.kernels import CASES
-
-
-@pytest.fixture(autouse=True)
-def on_the_cpu():
-    with use_cpu():
-        yield
 
 
 @triton.jit(debug=True, do_not_specialize=["read", "write", "step"])
