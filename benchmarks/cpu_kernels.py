@@ -44,7 +44,11 @@ def threads(count: int) -> Iterator[None]:
 
 def aligned(case: Case) -> Case:
     """The case on arrays that PyTorch allocated, which start on a cache line. Every side gets the same."""
-    case.args = tuple(torch.tensor(a).numpy() if isinstance(a, np.ndarray) else a for a in case.args)
+
+    def moved(array: np.ndarray) -> np.ndarray:
+        return torch.tensor(array.view(np.uint8)).numpy().view(array.dtype)
+
+    case.args = tuple(moved(a) if isinstance(a, np.ndarray) else a for a in case.args)
     return case
 
 

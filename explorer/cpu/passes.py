@@ -76,6 +76,7 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
     yield _upstream("buffer-deallocation-pipeline", warning="Without it, every program leaks its buffers.")
     yield _upstream("convert-bufferization-to-memref")
     yield _ours("copies-to-linalg", "legalise:copies_to_linalg")
+    yield _ours("merge-loops", "optimise.merging:merge_loops", **fast)
     yield _upstream("lower-affine")
     yield _upstream("convert-linalg-to-loops")
     yield _ours("approximate-math", "optimise.polynomials:approximate_math", **fast)

@@ -37,9 +37,9 @@ def _memory_order(strides: Sequence[Number]) -> list[int]:
 def _clamped(box: Box, shape: Sequence[int]) -> tuple[list[Number], list[Number]]:
     starts, counts = [], []
     for (low, high), size in zip(box.ranges, shape, strict=True):
-        start = low.max(0).min(size) if low else Number.index(0)
-        starts.append(start)
-        counts.append((high.min(size).max(start) if high else start.like(size)) - start)
+        start = low.max(0) if low else Number.index(0)
+        counts.append((high.min(size) if high else start.like(size)).max(start) - start)
+        starts.append(start.min(size - 1))  # Even an empty slice must start inside its tensor.
     counts[0] = counts[0].where(box.condition, 0)
     return starts, counts
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from explorer.cpu import build
+from explorer.cpu.lowering import externals
 from explorer.cpu.lowering.driver import TritonOp, rule
 from explorer.cpu.mlir import ir
 
 
-@rule("scf", "cf", "llvm.intr.assume")
-def keep(op: TritonOp, *operands: ir.Value) -> list[ir.Value]:
+@rule("scf", "cf")
+def same_control_flow(op: TritonOp, *operands: ir.Value) -> list[ir.Value]:
     source = op.source
     kept = {name: value for name, value in build.attributes_of(source).items() if "." not in name}
     successors = [op.function.blocks[block] for block in source.successors]
@@ -47,3 +48,8 @@ def program_id(op: TritonOp) -> ir.Value:
 @rule("gpu.barrier", "ttg.barrier", "tt.grid_dependency_wait", "tt.grid_dependency_launch_dependents")
 def synchronise(op: TritonOp) -> None:
     """A program is one thread, and a launch ends before the next begins: there is nothing to wait for."""
+
+
+@rule("llvm.intr.assume")
+def assume(op: TritonOp, condition: ir.Value) -> None:
+    externals.assume(op.function.module, condition)

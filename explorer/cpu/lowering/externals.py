@@ -44,20 +44,28 @@ def snprintf(module: ir.Module, target: ir.Value, size: int, pattern: str, value
     callee = _define(module, "snprintf", "llvm.func @snprintf(!llvm.ptr, i64, !llvm.ptr, ...) -> i32")
     operands = [target, build.constant(size, build.integer(64)), c_string(module, pattern), *values]
     signature = ir.Type.parse("!llvm.func<i32 (ptr, i64, ptr, ...)>")
-    _call_llvm(callee, operands, build.integer(32), var_callee_type=signature)
+    _call_llvm(callee, operands, [build.integer(32)], var_callee_type=signature)
+
+
+# The next two wrap an operation in a function, because the deallocation pass refuses to work beside it.
+def assume(module: ir.Module, condition: ir.Value) -> None:
+    definition = """llvm.func internal @triton_assume(%fact: i1) {
+      llvm.intr.assume %fact : i1 loc(unknown)
+      llvm.return loc(unknown)
+    }"""
+    _call_llvm(_define(module, "triton_assume", definition), [condition], [])
 
 
 def compare_and_swap(module: ir.Module, pointer: ir.Value, old: ir.Value, new: ir.Value) -> ir.Value:
-    """In a function of its own: the deallocation pass refuses a function with `llvm.cmpxchg` in it."""
     type_, symbol = old.type, f"compare_and_swap_{old.type}"
     definition = f"""llvm.func internal @{symbol}(%at: !llvm.ptr, %old: {type_}, %new: {type_}) -> {type_} {{
       %outcome = llvm.cmpxchg %at, %old, %new acq_rel acquire : !llvm.ptr, {type_} loc(unknown)
       %found = llvm.extractvalue %outcome[0] : !llvm.struct<({type_}, i1)> loc(unknown)
       llvm.return %found : {type_} loc(unknown)
     }}"""
-    return _call_llvm(_define(module, symbol, definition), [pointer, old, new], type_)
+    return _call_llvm(_define(module, symbol, definition), [pointer, old, new], [type_]).result
 
 
-def _call_llvm(callee: ir.Attribute, operands: Sequence[ir.Value], to: ir.Type, **extra: ir.Type) -> ir.Value:
+def _call_llvm(callee: ir.Attribute, operands: Sequence[ir.Value], types: list[ir.Type], **extra: ir.Type) -> ir.Operation:
     layout = {"operandSegmentSizes": build.segments(operands, ()), "op_bundle_sizes": build.segments()}
-    return build.emit("llvm.call", *operands, to=to, callee=callee, **layout, **extra)
+    return build.create("llvm.call", operands, types, callee=callee, **layout, **extra)

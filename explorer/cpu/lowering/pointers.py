@@ -40,7 +40,9 @@ class Pointer:
         """A memref whose first element is the one that this scalar pointer points at."""
         if self.base is None:
             return views.reinterpreted(self._as_memref(), views.Window([0], sizes, strides))
-        return views.reinterpreted(self.base, views.Window([build.as_extent(self.position)], sizes, strides))
+        known = build.known_integer(self.position)
+        offset = self.position if known is None or known < 0 else known  # A static one cannot be negative.
+        return views.reinterpreted(self.base, views.Window([offset], sizes, strides))
 
     def _as_memref(self) -> ir.Value:
         """No operation makes a memref of an address, so build the descriptor that it will be lowered to."""

@@ -47,7 +47,7 @@ _EXP2 = _Polynomial(lambda r: math.expm1(r * _LN2) / r, -0.5, 0.5, 5)
 _LOG = _Polynomial(lambda f: (math.log1p(f) - f) / f**2, 0.5**0.5 - 1, 2**0.5 - 1, 8)
 _TANH = _Polynomial(_odd_rest(math.tanh), 0, 0.625**2, 4)
 _ERF_NEAR = _Polynomial(lambda square: math.erf(square**0.5) / square**0.5 - 1, 0, 1, 6)
-_ERF_FAR = _Polynomial(lambda beyond: math.erfc(beyond + 1) ** (1 / 4), 0, 3, 9)
+_ERF_FAR = _Polynomial(lambda beyond: math.erfc(beyond + 1) ** (1 / 4), 0, 3, 11)
 _SIN = _Polynomial(_odd_rest(math.sin), 0, 0.786**2, 2)
 _COS = _Polynomial(lambda square: (math.cos(square**0.5) - 1) / square, 0, 0.786**2, 3)
 

@@ -1,0 +1,197 @@
+"""Writes random kernels, and runs the same source on a few lines of NumPy that stand in for Triton."""
+
+import importlib.util
+import random
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+
+MEMORY = 12_000
+SPAN = 3_000  # Every generated offset is between -SPAN and SPAN.
+DTYPES = ("float32", "float32", "int32", "float64", "int64", "float16", "int8")
+
+
+class Writer:
+    """Values stay small integers, so that every order of summing gives the same bits."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.dtype = self.random.choice(DTYPES)
+        self.rows = self.random.choice((1, 2, 8, 16))
+        self.columns = self.random.choice((self.rows, self.rows, 4, 32))
+        self.lines, self.values, self.moving, self.depth = [], [], [], 1
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def scalar(self):
+        return self.pick("n", "m", "3", "k", "(k + m)", "(n - 2)")
+
+    def offsets(self):
+        """Distinct for each element, so that a store has one outcome."""
+        rows, columns = self.rows, self.columns
+        return self.pick(
+            f"i * {columns} + j",
+            f"i * {columns} + j",
+            "i * stride + j",
+            "j * stride + i",
+            f"(i + {self.scalar()}) * stride + (j + {self.scalar()})",
+            f"(i * stride + j).to(tl.int64) - {self.scalar()}",
+            "-(i * stride) - j",
+            f"i * stride + ({columns - 1} - j)",
+            f"((i + {self.scalar()}) % (m + {rows})) * stride + j",
+            f"i * stride + (j + {self.scalar()}) % (n + {columns})",
+            "i * stride * 2 + j * 2",
+            "(i << 6) + (j ^ 1)",
+            f"((i * {columns} + j + n) // 40) * 50 + (i * {columns} + j + n) % 40",
+        )
+
+    def mask(self):
+        def bound():
+            index, limit = self.pick("i", "j", "(i + k)", "(j - 1)", "(5 - j)"), self.scalar()
+            relation = self.pick("<", "<", "<=", ">", ">=")
+            return self.pick(f"({index} {relation} {limit})", f"({limit} {relation} {index})")
+
+        return self.pick(
+            None, "(i < 99)", "(j < n + 99)", bound(), bound(), f"{bound()} & {bound()}",
+            f"{bound()} | {bound()}", "(i >= j)", f"{bound()} & (n > m)", "(j % 2 == 0)",
+        )  # fmt: skip
+
+    def pointers(self):
+        if self.moving and self.random.random() < 0.6:
+            return self.pick(*self.moving)
+        base = self.pick("a", "b", "c", "a", "b", "c", "(a + m)", "(b if n > m else c)")
+        return f"{base} + ({self.offsets()})"
+
+    def value(self):
+        return self.pick(*self.values[-4:])
+
+    def expression(self):
+        x, y = self.value(), self.value()
+        choices = [
+            f"{x} + {y}", f"{x} * {y}", f"{x} - (i + j).to({x}.dtype)", f"tl.maximum({x}, {y})",
+            f"tl.where({self.mask() or f'{x} > {y}'}, {x}, {y})", f"{x} + tl.sum({y}, 0)[None, :]",
+            f"{x} - tl.max({y}, 1)[:, None]", f"tl.cumsum({x}, {self.pick(0, 1)})", f"{y} + tl.min({x})",
+        ]  # fmt: skip
+        if self.rows == self.columns:
+            choices.append(f"{x} + tl.trans({y})")
+            if self.dtype == "float32":
+                choices += [f"tl.dot({x}, {y}, {self.value()})"] * 3
+        return f"(({self.pick(*choices)}).to(tl.int32) & 7).to(tl.{self.dtype})"
+
+    def write(self, line):
+        self.lines.append("    " * self.depth + line)
+
+    def define(self, expression):
+        self.values.append(f"v{len(self.lines)}")
+        self.write(f"{self.values[-1]} = {expression}")
+
+    def load(self):
+        mask, other = self.mask(), self.pick("0", "5", *self.values[-1:])
+        self.define(f"tl.load({self.pointers()}" + (f", {mask}, {other})" if mask else ")"))
+
+    def store(self):
+        self.write(f"tl.store({self.pointers()}, {self.value()}, {self.mask()})")
+
+    def block(self):
+        kind, carried = self.pick("for", "for", "for", "while", "if"), self.values[-2:]
+        pointer, outer = f"p{len(self.lines)}", (list(self.values), list(self.moving))
+        self.write(f"{pointer} = {self.pick('a', 'b')} + ({self.offsets()})")
+        counter = f"t{len(self.lines)}"
+        if kind == "while":
+            self.write(f"{counter} = 0")
+        self.write({"for": f"for {counter} in range(m % 4):", "while": f"while {counter} < 2:", "if": "if n > m:"}[kind])
+        self.depth += 1
+        self.moving.append(pointer)
+        self.statements(self.random.randint(1, 3))
+        self.write(f"{', '.join(carried)} = {', '.join(self.value() for _ in carried)}")
+        self.write(f"{pointer} += {self.pick('1', 'm', 'stride', 'i * 0 + 2')}")
+        self.write(f"k = {counter}" if kind == "for" else f"{counter} += 1" if kind == "while" else "k = 1")
+        self.depth -= 1
+        self.values, self.moving = outer[0], [*outer[1], pointer]
+
+    def statements(self, count):
+        def compute():
+            self.define(self.expression())
+
+        for _ in range(count):
+            self.pick(self.load, compute, compute, self.store, *[self.block] * (self.depth < 3))()
+
+    def source(self):
+        self.write(f"i = tl.arange(0, {self.rows})[:, None]")
+        self.write(f"j = tl.arange(0, {self.columns})[None, :]")
+        self.write("k = n % 2")
+        self.load()
+        self.load()
+        self.statements(self.random.randint(1, 6))
+        self.store()
+        self.write(f"tl.store(c + i * {self.columns} + j, {self.values[-1]})")
+        return "def kernel(a, b, c, n, m, stride):\n" + "\n".join(self.lines) + "\n"
+
+
+class Tensor(np.ndarray):
+    def to(self, dtype):
+        return self.astype(dtype)
+
+
+@dataclass
+class Pointer:
+    memory: np.ndarray
+    offsets: object
+
+    def __add__(self, step):
+        return Pointer(self.memory, self.offsets + step)
+
+
+def _load(pointer, mask=True, other=0):
+    return np.where(mask, pointer.memory[pointer.offsets], other).astype(pointer.memory.dtype).view(Tensor)
+
+
+def _store(pointer, values, mask=None):
+    offsets, values, mask = np.broadcast_arrays(pointer.offsets, values, True if mask is None else mask)
+    pointer.memory[offsets[mask]] = values[mask]
+
+
+NUMPY_TL = SimpleNamespace(
+    arange=lambda start, stop: np.arange(start, stop).view(Tensor),
+    where=lambda *operands: np.where(*operands).view(Tensor),
+    dot=lambda a, b, total: a @ b + total,
+    load=_load,
+    store=_store,
+    trans=np.transpose,
+    **{name: getattr(np, name) for name in ("maximum", "sum", "max", "min", "cumsum", *DTYPES)},
+)
+
+
+@dataclass
+class Generated:
+    source: str
+    kernel: object
+    memory: np.ndarray
+    starts: list  # Of the three arguments, which often overlap or coincide.
+    scalars: list
+
+    def expected(self):
+        memory, scope = self.memory.copy(), {"tl": NUMPY_TL}
+        exec(self.source, scope)
+        scope["kernel"](*(Pointer(memory, start) for start in self.starts), *self.scalars)
+        return memory
+
+    def run(self, **options):
+        memory = self.memory.copy()
+        self.kernel[(1,)](*(memory[start:] for start in self.starts), *self.scalars, **options)
+        return memory
+
+
+def generate(seed, folder):
+    writer = Writer(seed)
+    source, path = writer.source(), folder / f"generated_{seed}.py"
+    path.write_text(f"import triton\nimport triton.language as tl\n@triton.jit\n{source}")
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    memory = np.random.default_rng(seed).integers(0, 8, MEMORY).astype(writer.dtype)
+    starts = [SPAN + writer.pick(0, 0, 1, 3, 40, 2500, 5000) for _ in range(3)]
+    scalars = [writer.pick(2, 3, 5, 7, 9), writer.pick(0, 2, 3, 6, 7), writer.pick(32, 33, 40)]
+    return Generated(source, module.kernel, memory, starts, scalars)

@@ -1,0 +1,139 @@
+"""Pointers made in any way reach the right memory, and evenly spaced ones become block copies."""
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+from tests.kernels import CASES, normal
+
+pytestmark = pytest.mark.versions
+
+
+@pytest.mark.parametrize("name", ["add", "softmax", "layer_norm", "attention"])
+def test_tutorial_kernels_touch_memory_a_block_at_a_time(name):
+    case = CASES[name]()
+    linalg = case.kernel[case.grid](*case.args, **case.constants, preset="reference").asm["linalg"]
+    assert "memref.copy" in linalg
+    assert "memref.load" not in linalg and "memref.store" not in linalg
+
+
+def test_linalg_has_named_operations_and_python_lines():
+    case = CASES["attention"]()
+    linalg = case.kernel[case.grid](*case.args, **case.constants, preset="reference").asm["linalg"]
+    for name in ("linalg.matmul", "linalg.reduce", "linalg.exp", "linalg.transpose", 'kernels.py":'):
+        assert name in linalg
+    assert "tt." not in linalg
+
+
+def test_pointers_loaded_from_memory(preset):
+    @triton.jit
+    def first_rows(table, out):
+        rows = tl.load(table + tl.arange(0, 2)).to(tl.pointer_type(tl.float32))
+        columns = tl.arange(0, 8)
+        tl.store(out + tl.arange(0, 2)[:, None] * 8 + columns[None, :], tl.load(rows[:, None] + columns[None, :]))
+        tl.store(out + 16 + columns, tl.load(tl.load(table + 1).to(tl.pointer_type(tl.float32)) + columns))
+
+    a, b, out = normal(8), normal(8, seed=1), np.zeros(24, np.float32)
+    first_rows[(1,)](np.array([a.ctypes.data, b.ctypes.data]), out, preset=preset)
+    assert out.tolist() == [*a, *b, *b]
+
+
+def test_each_lane_chooses_its_array(preset):
+    @triton.jit
+    def interleave(a, b, out):
+        i = tl.arange(0, 8)
+        tl.store(out + i, tl.load(tl.where(i % 2 == 0, a + i, b + i)))
+
+    a, b, out = normal(8), normal(8, seed=1), np.zeros(8, np.float32)
+    interleave[(1,)](a, b, out, preset=preset)
+    assert out.tolist() == np.where(np.arange(8) % 2, b, a).tolist()
+
+
+def test_a_loop_swaps_two_pointers(preset):
+    @triton.jit
+    def ping_pong(a, b, rounds):
+        i = tl.arange(0, 8)
+        for _ in range(rounds):
+            tl.store(b + i, tl.load(a + i) + 1)
+            a, b = b, a
+
+    a, b = np.zeros(8, np.int32), np.zeros(8, np.int32)
+    ping_pong[(1,)](a, b, 5, preset=preset)
+    assert (a.tolist(), b.tolist()) == ([4] * 8, [5] * 8)
+
+
+def test_a_pointer_cast_to_a_narrower_type_counts_in_that_type(preset):
+    @triton.jit
+    def bytes_of_second(x, out):
+        i = tl.arange(0, 4)
+        tl.store(out + i, tl.load((x + 1).to(tl.pointer_type(tl.uint8)) + i))
+
+    out = np.zeros(4, np.uint8)
+    bytes_of_second[(1,)](np.array([0, 0x04030201], np.int32), out, preset=preset)
+    assert out.tolist() == [1, 2, 3, 4]
+
+
+def test_narrow_offsets_wrap(preset):
+    @triton.jit
+    def wrapping(x, out):
+        i = tl.arange(0, 8)
+        tl.store(out + i, tl.load(x + 128 + (i + 124).to(tl.int8)))
+
+    out = np.zeros(8, np.int32)
+    wrapping[(1,)](np.arange(300, dtype=np.int32), out, preset=preset)
+    assert out.tolist() == [252, 253, 254, 255, 0, 1, 2, 3]
+
+
+def test_offsets_beyond_32_bits(preset):
+    @triton.jit
+    def far(address, distance, out):
+        i = tl.arange(0, 8)
+        tl.store(out + i, tl.load(address.to(tl.pointer_type(tl.float32)) + (distance + i)))
+
+    x, out = normal(8), np.zeros(8, np.float32)
+    far[(1,)](x.ctypes.data - 4 * 2**33, 2**33, out, preset=preset)
+    assert out.tolist() == x.tolist()
+
+
+def test_a_descriptor_pads_and_clips_at_the_edges(preset):
+    @triton.jit
+    def shift(x, out, rows, columns):
+        source = tl.make_tensor_descriptor(x, [rows, columns], [columns, 1], [8, 16])
+        target = tl.make_tensor_descriptor(out, [rows, columns], [columns, 1], [8, 16])
+        target.store([0, 0], source.load([-2, 4]))
+
+    x, out = normal(6, 12), np.ones((6, 12), np.float32)
+    shift[(1,)](x, out, 6, 12, preset=preset)
+    np.testing.assert_array_equal(out, np.pad(x[:4, 4:], ((2, 0), (0, 4))))
+
+
+@pytest.mark.skipif(triton.__version__ >= "3.9", reason="Triton 3.9 has no block pointers")
+def test_block_pointers(preset):
+    @triton.jit
+    def sum_blocks(x, out, n):
+        block = tl.make_block_ptr(x, [n], [1], [0], [8], [0])
+        total = tl.zeros([8], tl.float32)
+        for _ in range(0, n, 8):
+            total += tl.load(block, boundary_check=[0], padding_option="zero")
+            block = tl.advance(block, [8])
+        tl.store(out, tl.sum(total))
+
+    out = np.zeros(1, np.float32)
+    sum_blocks[(1,)](np.arange(21, dtype=np.float32), out, 21, preset=preset)
+    assert out[0] == 210
+
+
+def test_the_largest_block_does_not_overflow_the_stack(preset):
+    @triton.jit
+    def reverse_and_sum(x, out, total, N: tl.constexpr):
+        i = tl.arange(0, N)
+        values = tl.load(x + (i ^ (N - 1)))
+        tl.store(out + i, values)
+        tl.store(total, tl.sum(values))
+
+    n = tl.TRITON_MAX_TENSOR_NUMEL
+    x, out, total = np.arange(n), np.zeros(n, np.int64), np.zeros(1, np.int64)
+    reverse_and_sum[(1,)](x, out, total, n, preset=preset)
+    np.testing.assert_array_equal(out, x[::-1])
+    assert total[0] == x.sum()
