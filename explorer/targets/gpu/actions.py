@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from triton._C.libtriton import ir, llvm, nvidia
@@ -65,11 +65,14 @@ class ToLlvmIr:
 
     target: GPUTarget
     options: Options
+    source: str = field(repr=False)
 
     def __call__(self, text: str) -> str:
         return modules.apply(self.target, text, self._translate)
 
     def _translate(self, module: Any) -> str:
+        # Triton 3.8 reads the unlowered kernel, to keep LLVM's SLP vectoriser off bf16 reductions.
+        module.str_nodebug = lambda: modules.parse(self.target, self.source).str_nodebug()
         return run_without_passes(self.target, dict(self.options), "llir", module)
 
 

@@ -54,6 +54,9 @@ class Recording:
     def get_tensordesc_metadata(self) -> None:
         return None
 
+    def str_nodebug(self) -> str:
+        return ""
+
 
 class _LeftMlir(Exception):
     pass

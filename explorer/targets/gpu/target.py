@@ -112,7 +112,7 @@ class RecordedTarget(BackendTarget):
                 else:
                     name = catalogue.describe(event)[0]
                     yield roles.step(name, stage, actions.Passes(target, (event,)), optional)
-        yield Step("llvm-O3", "llvm-ir", actions.ToLlvmIr(target, options), required=True)
+        yield Step("llvm-O3", "llvm-ir", actions.ToLlvmIr(target, options, program.text), required=True)
         codegen = actions.Codegen(target, options, self.assembly_stage)
         yield Step("llvm-codegen", self.assembly_stage, codegen, required=True)
 

@@ -1,5 +1,6 @@
 """Launches that need what only a GPU pipeline has: tensor cores, Gluon, descriptors and scratch."""
 
+import ml_dtypes
 import numpy as np
 import triton
 import triton.language as tl
@@ -31,9 +32,21 @@ def double_through_device_descriptors(x, out, height, width, BLOCK: tl.constexpr
     result.store(corner, source.load(corner) * 2)
 
 
+@triton.jit
+def total_of(x, out, BLOCK: tl.constexpr):
+    tl.store(out, tl.sum(tl.load(x + tl.arange(0, BLOCK)).to(tl.float32), axis=0))
+
+
 def gluon_case(n=1000):
     x = normal(n)
     return Case(gluon_double, (triton.cdiv(n, 256),), (x, np.zeros_like(x), n), {"BLOCK": 256}, x * 2)
+
+
+def bfloat16_sum_case():
+    x = normal(1024, dtype=ml_dtypes.bfloat16)
+    return Case(
+        total_of, (1,), (x, np.zeros(1, np.float32)), {"BLOCK": 1024}, x.astype(np.float32).sum(keepdims=True)
+    )
 
 
 def device_descriptor_case():

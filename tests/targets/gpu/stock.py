@@ -17,13 +17,17 @@ def explored(case, target, **options):
     return launch(*case.args, **case.constants, **options)
 
 
+def as_tensor(array):
+    return torch.from_numpy(array.view(np.uint8)).view(getattr(torch, array.dtype.name))
+
+
 def compiled_by_triton(case, target, **options):
     backend, arch = target.split(":")
     gpu = GPUTarget(backend, int(arch), 32) if backend == "cuda" else GPUTarget(backend, arch, 64)
     absent_gpu = SimpleNamespace(
         get_current_target=lambda: gpu, get_current_device=lambda: target, get_current_stream=lambda device: 0
     )
-    arguments = [torch.from_numpy(arg) if isinstance(arg, np.ndarray) else arg for arg in case.args]
+    arguments = [as_tensor(arg) if isinstance(arg, np.ndarray) else arg for arg in case.args]
     with mock.patch.object(driver, "_active", absent_gpu), knobs.compilation.scope():
         knobs.compilation.always_compile = True
         try:

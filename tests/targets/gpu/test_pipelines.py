@@ -9,7 +9,13 @@ from explorer import explore_ir
 from explorer.targets import gpu
 from explorer.targets.gpu import roles
 from tests.kernels import add_case, matmul_case, softmax_case
-from tests.targets.gpu.cases import HALF_CASES, device_descriptor_case, gluon_case, half_matmul_case
+from tests.targets.gpu.cases import (
+    HALF_CASES,
+    bfloat16_sum_case,
+    device_descriptor_case,
+    gluon_case,
+    half_matmul_case,
+)
 from tests.targets.gpu.stock import compiled_by_triton, explored
 
 ASSEMBLY = {"cuda": "ptx", "hip": "amdgcn"}
@@ -38,11 +44,12 @@ def test_untouched_assembly_is_byte_identical_to_tritons(kind, target):
     ("case", "options"),
     [
         (gluon_case, {}),
+        (bfloat16_sum_case, {}),
         (device_descriptor_case, {}),
         (softmax_case, {"maxnreg": 32, "num_warps": 8, "enable_fp_fusion": False}),
     ],
 )
-def test_gluon_descriptors_and_options_give_tritons_cubin_and_launch_facts(case, options):
+def test_other_kernels_and_options_give_tritons_ptx_and_launch_facts(case, options):
     ex, stock = explored(case(), "cuda:90", **options), compiled_by_triton(case(), "cuda:90", **options)
     assert ex.stages["ptx"] == stock.asm["ptx"]
     binary = gpu.find("cuda:90").binary(ex.program, ex.compile())

@@ -1,6 +1,10 @@
 """Running on a real NVIDIA GPU."""
 
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -10,7 +14,7 @@ import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from explorer import explore
+from explorer import capture, explore
 from explorer.targets.gpu import driver
 from tests.kernels import CASES, add_case, matmul_case, normal
 from tests.targets.gpu.cases import (
@@ -58,6 +62,11 @@ def sum_of_scalars(out, small, large, flag, real, half: tl.float16, brain: tl.bf
 def complain(x):
     tl.device_print("first", tl.load(x))
     tl.device_assert(tl.load(x) < 0, "must be negative")
+
+
+@triton.jit
+def copy_row(source, out):
+    tl.store(out + tl.arange(0, 64), source.load([0]))
 
 
 def assert_right(ex):
@@ -206,3 +215,39 @@ def test_ablation_puts_layout_conversion_coalescing_and_pipelining_near_the_top(
     top = " ".join(row.label for row in ablation.rows[:8])
     for name in ("tritongpu-remove-layout-conversions (all", "tritongpu-coalesce#1", "tritongpu-pipeline#1"):
         assert name in top, ablation
+
+
+def test_a_descriptor_of_one_dimension_pads_with_nan():
+    x = np.arange(40, dtype=np.float16)
+    source = TensorDescriptor.from_tensor(torch.from_numpy(x), [64], padding="nan")
+    expected = np.pad(x, (0, 24), constant_values=np.nan)
+    assert_right(
+        explore(copy_row, target="cuda", expect={"out": expected})[(1,)](source, np.zeros(64, np.float16))
+    )
+
+
+def test_bisect_blames_an_inserted_miscompile():
+    def subtract(text):
+        return text.replace("arith.addf", "arith.subf")
+
+    ex = explored(add_case(), "cuda").with_pass(subtract, after="tritongpu-coalesce")
+    assert ex.bisect().step == "subtract#1"
+
+
+def test_a_captured_launch_on_gpu_tensors_runs_as_usual_and_can_be_run_again():
+    x, out = torch.rand(1000, device="cuda"), torch.zeros(1000, device="cuda")
+    with capture("cuda") as found:
+        add_case().kernel[(4,)](x, x, out, 1000, BLOCK=256)
+    assert torch.equal(out, x + x)
+    assert_right(found.explorations[0])
+
+
+def test_numpy_arrays_need_no_torch(tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError('torch is not installed')")
+    session = (
+        "from explorer import explore; from tests.kernels import add_case; c = add_case();"
+        "r = explore(c.kernel, 'cuda', {'out': c.expected})[c.grid](*c.args, **c.constants).run();"
+        "assert r.ok, r.message"
+    )
+    path = os.pathsep.join([str(tmp_path), str(Path(__file__).parents[3]), os.environ.get("PYTHONPATH", "")])
+    subprocess.run([sys.executable, "-c", session], env=os.environ | {"PYTHONPATH": path}, check=True)
