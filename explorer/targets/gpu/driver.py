@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,6 +73,15 @@ def enter_context() -> Gpu:
         raise LaunchError("This machine has no NVIDIA GPU.")
     call("cuCtxSetCurrent", _context())
     return gpu
+
+
+@contextlib.contextmanager
+def memory(size: int) -> Iterator[int]:
+    address = call("cuMemAlloc", size)
+    try:
+        yield int(address)
+    finally:
+        api().cuMemFree(address)  # Unchecked: after a fault it fails too, and the fault is the news.
 
 
 @functools.cache

@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import math
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,13 @@ import numpy as np
 from explorer.frontend.arguments import Array, Descriptor
 from explorer.frontend.program import Parameter
 from explorer.targets.base import Call, LaunchError
-from explorer.targets.gpu import driver, modules, parameters
+from explorer.targets.gpu import driver, modules, parameters, timing
 from explorer.targets.gpu.binary import Binary
 
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
 _ALIGNMENT = 256
 _STATIC_SHARED_LIMIT = 48 << 10
 _PORTABLE_CLUSTER = 8
-_BATCH_SECONDS = 0.02
-_MOST_TIMINGS = 2000
-_STREAM = 0
 
 
 class Launch:
@@ -73,38 +69,8 @@ class Launch:
             driver.call("cuMemcpyDtoH", region.ctypes.data, base, region.nbytes)
 
     def time(self, written: Sequence[int], budget: float) -> list[float]:
-        """Like Triton's `do_bench`, each launch starts with nothing of its own in the L2 cache."""
-        originals = []
-        for index in written:
-            size = self._regions[index].nbytes
-            originals.append((self._bases[index], self._allocate(size), size))
-            driver.call("cuMemcpyDtoD", originals[-1][1], self._bases[index], size)
-        sweep_size = max(4 * self._gpu.l2_cache, 256 << 20)
-        sweep = self._allocate(sweep_size)
-
-        def batch(count: int) -> list[float]:
-            with contextlib.ExitStack() as events:
-                pairs = [
-                    (events.enter_context(_event()), events.enter_context(_event())) for _ in range(count)
-                ]
-                for start, end in pairs:
-                    for original in originals:
-                        driver.call("cuMemcpyDtoDAsync", *original, _STREAM)
-                    # This also keeps the GPU busy while Python queues the launch.
-                    driver.call("cuMemsetD32Async", sweep, 0, sweep_size // 4, _STREAM)
-                    driver.call("cuEventRecord", start, _STREAM)
-                    self._start()
-                    driver.call("cuEventRecord", end, _STREAM)
-                driver.call("cuCtxSynchronize")
-                return [driver.call("cuEventElapsedTime", start, end) / 1000 for start, end in pairs]
-
-        count = max(1, min(50, int(min(budget, _BATCH_SECONDS) / max(batch(1)[0], 1e-6))))
-        batch(count)
-        deadline = time.perf_counter() + budget
-        timings = batch(count)
-        while time.perf_counter() < deadline and len(timings) < _MOST_TIMINGS:
-            timings += batch(count)
-        return timings
+        ranges = [(self._bases[number], self._regions[number].nbytes) for number in written]
+        return timing.timings(self._start, ranges, budget)
 
     def _start(self) -> None:
         driver.call("cuLaunchKernelEx", self._config, self._function, self._pointers.ctypes.data, 0)
@@ -121,11 +87,7 @@ class Launch:
         return self._allocate(call.regions[region].nbytes + _ALIGNMENT) + -first % _ALIGNMENT
 
     def _allocate(self, size: int) -> int:
-        if not size:
-            return 0
-        address = driver.call("cuMemAlloc", size)
-        self._cleanup.callback(driver.api().cuMemFree, address)
-        return int(address)
+        return self._cleanup.enter_context(driver.memory(size)) if size else 0
 
     def _load(self, binary: Binary) -> Any:
         if binary.shared > self._gpu.shared_memory:
@@ -153,15 +115,6 @@ class Launch:
             large_cluster = attributes.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
             driver.call("cuFuncSetAttribute", function, large_cluster, 1)
         return function
-
-
-@contextlib.contextmanager
-def _event() -> Iterator[Any]:
-    event = driver.call("cuEventCreate", 0)
-    try:
-        yield event
-    finally:
-        driver.api().cuEventDestroy(event)
 
 
 def _config(binary: Binary, grid: tuple[int, int, int]) -> Any:
