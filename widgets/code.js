@@ -37,7 +37,11 @@ export class Code {
     this.view = view;
     this.cursor = -1;
     this.marks = new Map();
+    this.earlierSelection = this.explorer.selection;
     await this.scroller.show(view.count, (index) => this.drawItem(view, index), top);
+    // Wrapped lines of context can push the first change far down.
+    const change = this.scroller.row(view.changes?.[0]);
+    if (change?.offsetTop > this.element.clientHeight / 3) this.scroller.element.scrollTop = change.offsetTop - 48;
     this.element.style.setProperty("--tx-digits", Math.max(3, `${(view.pairs?.length ?? view.count) * 2}`.length));
   }
 
@@ -80,7 +84,7 @@ export class Code {
     fill(element, gutter, code, notes.map(({ kind, text }) => h(`div.tx-note.tx-note-${kind}`, {}, h("span", {}, text))));
   }
 
-  /** Recomputes the marks. With `reveal`, scrolls to the first of them unless one is in view. */
+  /** Recomputes the marks. With `reveal`, scrolls to the first of them. */
   async mark({ reveal = false } = {}) {
     const { view } = this;
     if (!view) return;
@@ -89,14 +93,18 @@ export class Code {
     const marks = await Promise.all(view.texts.map((key) => marksOf(this.library, key, selection, this.pane.search)));
     if (request !== this.marking || view !== this.view) return;
     this.marks = new Map(view.texts.map((key, side) => [key, marks[side]]));
-    this.kind = this.pane.search ? "found" : ["mentioned", "linked"].find((kind) => marks.some((side) => side[kind].size));
+    // A diff that was opened after the last click walks through its changes, not that click's lines.
+    const kinds = view.changes && selection === this.earlierSelection ? [] : ["mentioned", "linked"];
+    this.kind = this.pane.search ? "found" : kinds.find((kind) => marks.some((side) => side[kind].size));
     if (this.kind && view.changes && (reveal || this.pane.search)) await this.unfoldMarked();
     this.hits = this.kind ? this.itemsWhere((cell) => this.isMarked(cell)) : (view.changes ?? []);
     for (const cell of this.scroller.element.querySelectorAll(".tx-cell:not(.tx-absent)")) this.paint(cell);
     const ticks = new Set(this.hits.map((index) => Math.floor((index / view.count) * TICKS)));
     fill(this.ruler, [...ticks].map((tick) => h("i", { style: `top: ${(100 * tick) / TICKS}%` })));
+    const moves = reveal && this.kind && this.hits.length > 0;
+    if (moves) this.cursor = this.hits[0];
     this.pane.marked();
-    if (reveal && this.kind && this.hits.length) await this.scroller.reveal((this.cursor = this.hits[0]));
+    if (moves) await this.scroller.reveal(this.cursor);
   }
 
   isMarked(cell) {

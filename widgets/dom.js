@@ -33,6 +33,7 @@ export function refill(element, facts, children) {
 const ICONS = {
   search: "M7 2.5a4.5 4.5 0 1 0 0 9a4.5 4.5 0 0 0 0-9M10.3 10.3L14 14",
   copy: "M5.5 5.5h8v8h-8zM10.5 3.5v-1h-8v8h1",
+  code: "M5 4.5L1.5 8L5 11.5M11 4.5L14.5 8L11 11.5M9.2 3l-2.4 10",
   download: "M8 2v8.5M4.5 7L8 10.5L11.5 7M2.5 13.5h11",
   edit: "M2.5 13.5l.8-3.2L11 2.6L13.4 5l-7.7 7.7zM9.5 4.1l2.4 2.4",
   wrap: "M2 3.5h12M2 8h9.5a2.25 2.25 0 0 1 0 4.5H8M9.8 10.7L8 12.5l1.8 1.8M2 12.5h3",

@@ -12,14 +12,18 @@ import { allSteps } from "./variant.js";
 
 const HINT = "Click a line to follow it through the stages.";
 
+/** A notebook would take arrows and letters as its own commands. It still gets Ctrl+S and Shift+Enter. */
+function keepFromNotebook(event) {
+  if (!(event.ctrlKey || event.metaKey || (event.shiftKey && event.key === "Enter"))) event.stopPropagation();
+}
+
 export class Explorer {
   /** `source.ask(query)` resolves to an answer. With no `source.send(message)`, nothing can be changed. */
   constructor(source, state) {
     Object.assign(this, { source, state, live: Boolean(source.send), selection: null, sent: 0 });
     this.id = `tx-${Math.random().toString(36).slice(2)}`;
     this.library = new Library(source);
-    // Without this attribute, JupyterLab takes the arrow keys and letters as notebook commands.
-    this.element = h("div.tx.tx-explorer", { "data-lm-suppress-shortcuts": "true" });
+    this.element = h("div.tx.tx-explorer", { onkeydown: keepFromNotebook });
     this.help = new Help(this.element, this.library);
     this.toolbar = new Toolbar(this);
     this.passes = new PassList(this);
@@ -36,7 +40,7 @@ export class Explorer {
   }
 
   divider() {
-    let share = 0.46;
+    let share = 0.47;
     const resize = (wanted) => this.row.style.setProperty("--tx-share", (share = Math.max(0.15, Math.min(wanted, 0.85))));
     return h("div.tx-divider", {
       role: "separator", tabindex: 0, "aria-orientation": "vertical", "aria-label": "Resize the panes",
@@ -94,7 +98,7 @@ export class Explorer {
     const { busy } = this.state;
     this.progress.style.width = busy ? `${busy.total ? 5 + (95 * busy.done) / busy.total : 5}%` : "0";
     this.progress.classList.toggle("tx-active", Boolean(busy));
-    this.cancel ??= button("Cancel", () => this.send("cancel"));
+    this.cancel ??= button("Cancel", () => (this.send("cancel"), this.say("Cancelled.")));
     this.statusText ??= h("span.tx-status-text", { role: "status" });
     if (!this.statusText.parentNode) fill(this.tools.status, this.statusText, this.cancel);
     this.cancel.hidden = !busy;
@@ -128,7 +132,7 @@ export class Explorer {
   }
 
   async showLayout({ pane, key, row, mention: [start, stop] }) {
-    if (!this.live || pane.choice.stage !== "ttgir") return;
+    if (!this.live || this.state.busy || pane.choice.stage !== "ttgir" || pane.choice.target) return;
     const { number, tokens } = await this.library.row(key, row);
     const text = tokens.map((token) => token[1]).join("");
     if (text[start] !== "%" || (!/tensor</.test(text) && this.tools.chosen !== "layout")) return;
@@ -147,7 +151,7 @@ export class Explorer {
     const { choice } = this.right;
     const elsewhere = choice.target;
     this.left.choice.widened = false;
-    this.right.choose({ target: null, step: step.id, mode: choice.step ? choice.mode : "diff" });
+    this.right.choose({ target: null, step: step.id, mode: choice.step || choice.mode === "pin" ? choice.mode : "diff" });
     if (elsewhere) this.compare();
   }
 
@@ -158,7 +162,7 @@ export class Explorer {
 
   pin(pinned) {
     this.send("pin", { pinned });
-    this.say(pinned ? "Pinned. Change anything, then choose “vs pin” in a pane." : "Unpinned.");
+    if (pinned) this.right.choose({ mode: "pin" });
   }
 
   /** A page served over plain HTTP has no clipboard, so there the text is shown instead. */

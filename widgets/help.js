@@ -27,7 +27,7 @@ export class Help {
   }
 
   consider(target) {
-    const subject = target?.closest("[data-pass], .tx-op");
+    const subject = target?.closest("[aria-selected=false] > [data-pass], .tx-op");
     if (subject && subject === this.subject) return;
     clearTimeout(this.timer);
     this.element.hidden = true;
@@ -42,8 +42,11 @@ export class Help {
     if (!text || subject !== this.subject || !subject.isConnected) return;
     fill(this.element, h("b", {}, name), text).hidden = false;
     const [frame, box, tip] = [this.root, subject, this.element].map((element) => element.getBoundingClientRect());
-    const below = box.bottom + tip.height + 8 < frame.bottom;
-    this.element.style.left = `${Math.max(4, Math.min(box.left - frame.left, frame.width - tip.width - 8))}px`;
-    this.element.style.top = `${(below ? box.bottom + 4 : box.top - tip.height - 4) - frame.top}px`;
+    // Help for a pass stands beside the list, so that it covers no switch.
+    const row = subject.closest(".tx-pass")?.getBoundingClientRect();
+    const [left, top] = row ? [row.right + 6, row.top] : [box.left, box.bottom + 4];
+    const fits = top + tip.height + 4 < frame.bottom;
+    this.element.style.left = `${Math.max(4, Math.min(left - frame.left, frame.width - tip.width - 8))}px`;
+    this.element.style.top = `${(fits ? top : box.top - tip.height - 4) - frame.top}px`;
   }
 }

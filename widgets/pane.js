@@ -48,11 +48,11 @@ export class Pane {
   settle(variant) {
     const { choice } = this;
     const stages = [...(variant.python ? ["python"] : []), ...stagesOf(variant)];
-    if (!variant.steps.length && this.tabIndex > 0) return stages;
+    if (!variant.steps.length && this.tabIndex >= stages.length) return stages;
     if (!stages.includes(choice.stage)) choice.stage = stages[this.tabIndex] ?? stages.at(-1);
     const step = allSteps(variant).find((step) => step.id === choice.step);
     Object.assign(choice, step ? { stage: step.stage } : { step: null });
-    if (choice.mode === "pin" && !this.explorer.state.pin) choice.mode = "text";
+    if (choice.mode === "pin" && !this.explorer.state.pin && !this.explorer.awaiting) choice.mode = "text";
     this.tabIndex = stages.indexOf(choice.stage);
     return stages;
   }
@@ -63,7 +63,7 @@ export class Pane {
     if (!variant) return this.load((this.found = { pending: Boolean(explorer.state.busy || explorer.awaiting) }));
     const stages = this.settle(variant);
     const found = locate(variant, choice);
-    const pinned = choice.mode === "pin" && choice.stage !== "python" && locate(explorer.state.pin, choice);
+    const pinned = choice.mode === "pin" && choice.stage !== "python" && explorer.state.pin && locate(explorer.state.pin, choice);
     const against = { diff: found.before, pin: pinned?.text }[choice.mode];
     Object.assign(this, found.pending ? { found } : { found, against });
     const tabs = stages.map((id) => ({ id, label: stageTitle(id), note: this.tabNote(variant, id) }));
@@ -139,7 +139,7 @@ export class Pane {
     let message = this.remark;
     if (!message && !this.loading && view?.changes?.length === 0) {
       const why = step.enabled === false && this.choice.step ? `${step.name} is off.` : "No changes.";
-      message = this.choice.mode === "pin" ? "No different from the pinned variant." : why;
+      message = this.choice.mode === "pin" ? "The same as the pinned variant. Change anything to see a diff." : why;
     }
     fill(this.message, message).hidden = !message;
   }
@@ -187,7 +187,7 @@ export class Pane {
   /** The footer: the view's size, and what Previous and Next walk through. */
   marked() {
     const { view, hits, kind, cursor } = this.code;
-    const nouns = { found: ["match", "matches"], mentioned: ["line with it", "lines with it"], linked: ["linked line"] };
+    const nouns = { found: ["match", "matches"], mentioned: ["mention"], linked: ["linked line"] };
     const position = hits.includes(cursor) && hits.length > 1 ? `${hits.indexOf(cursor) + 1} of ` : "";
     const walks = kind || hits.length > 0;
     const size = view.changes ? tally(view) : !walks && counted(view.count, "line");

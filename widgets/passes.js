@@ -3,7 +3,10 @@
 import { button, counted, fill, h, icon, iconButton, keys, refill, tally } from "./dom.js";
 import { allSteps, stagesOf, stageTitle } from "./variant.js";
 
-const FAMILY = /^(?:triton(?:amd)?gpu|triton-nvidia(?:-gpu)?|convert|nvws)-(?=.{16})/;
+// Many names start alike. A narrow list leaves that part out, so that the rest can be read.
+const FAMILY = /^(?:triton-?(?:amd)?gpu|triton-nvidia(?:-gpu)?|convert)-(?=.{14})/;
+
+const changes = (step) => step.changed && step.added + step.removed !== 0; // Not counted yet is a change.
 
 const milliseconds = (seconds) => (seconds < 0.00095 ? "<1" : (seconds * 1000).toFixed(0));
 
@@ -42,7 +45,7 @@ export class PassList {
     const { variant } = state;
     if (state.handled === this.lastClick || !this.explorer.awaiting) this.switched.clear();
     for (const step of variant.steps.filter((step) => step.status !== "pending")) {
-      const idle = step.status === "done" && step.enabled && !step.changed && !step.required;
+      const idle = step.status === "done" && step.enabled && !changes(step) && !step.required;
       this.quiet[idle && !step.edited && !step.inserted && !step.diagnostics ? "add" : "delete"](step.id);
     }
     const { chosen } = this;
@@ -71,7 +74,7 @@ export class PassList {
     const onclick = () => (this.closed.delete(stage) || this.closed.add(stage), this.update());
     const heading = h("div.tx-stage", { onclick }, icon("down"), stageTitle(stage), h("span.tx-spacer"), h("span.tx-time", {}, "ms"));
     const folded = shown.filter((step) => !filter && this.quiet.has(step.id) && !this.kept.has(step.id) && step.id !== this.chosen?.id);
-    const rows = open ? shown.filter((step) => !folded.includes(step)).flatMap((step) => [step, ...(step.inner ?? [])]) : [];
+    const rows = open ? shown.filter((step) => !folded.includes(step)).flatMap((step) => [step, ...(step.inner ?? []).filter(changes)]) : [];
     const unfolded = shown.filter((step) => this.quiet.has(step.id) && this.kept.has(step.id));
     this.visible.push(...rows);
     const fold = folded.length
@@ -91,7 +94,7 @@ export class PassList {
       step.within ? "div.tx-pass.tx-inner" : "div.tx-pass",
       { role: "treeitem", id: `${this.explorer.id}-${step.id}`, ...state, onclick: () => this.explorer.showStep(step.id) },
       step.within ? null : step.required ? icon("lock") : box,
-      h("span.tx-pass-name", { "data-pass": step.name }, family && h("span.tx-family", {}, family), h("span", {}, step.title.slice(family.length))),
+      h("span.tx-pass-name", { "data-pass": step.name }, family && h("span.tx-family", {}, h("span", {}, family)), step.title.slice(family.length)),
       step.edited && h("span.tx-badge", {}, "edited"),
       step.inserted && h("span.tx-badge", {}, "new"),
       step.diagnostics && h("span.tx-warning", { title: step.diagnostics }, "⚠"),
@@ -103,9 +106,9 @@ export class PassList {
   outcome(step, enabled) {
     if (step.status === "failed") return h("span.tx-tally.tx-minus", {}, "✖ failed");
     if (!enabled) return h("span.tx-tally", {}, "off");
-    if (step.status === "done" && step.changed && step.added != null) return tally(step);
+    if (step.status === "done" && changes(step) && step.added != null) return tally(step);
     if (step.translates || step.fixed) return null;
-    return h("span.tx-tally", {}, step.status === "skipped" ? "" : step.status === "pending" || step.changed ? "…" : "–");
+    return h("span.tx-tally", {}, step.status === "skipped" ? "" : step.status === "pending" || changes(step) ? "…" : "–");
   }
 
   drawCard(step) {

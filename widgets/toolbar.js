@@ -4,6 +4,9 @@ import { button, h, iconButton, keys, refill, select } from "./dom.js";
 
 const VERDICT_SIGNS = { match: "✔", mismatch: "✖", error: "✖", unchecked: "?" };
 
+/** An icon that also spells out its name where there is room. */
+const labelled = (control) => (control.classList.add("tx-labelled"), control);
+
 export class Toolbar {
   constructor(explorer) {
     this.explorer = explorer;
@@ -30,8 +33,8 @@ export class Toolbar {
     refill(this.actions, [Boolean(pin), verdict], () => [
       verdict && h("button.tx-verdict", { type: "button", "data-verdict": verdict.kind, title: verdict.text, onclick: () => explorer.tools.open("run") }, `${VERDICT_SIGNS[verdict.kind]} ${verdict.text}`),
       explorer.live && button("Run", () => explorer.tools.start("run"), { class: "tx-button tx-primary" }, "run"),
-      explorer.live && iconButton("pin", pin ? "Unpin" : "Pin this variant, to compare others with it", () => explorer.pin(!pin), { "aria-pressed": Boolean(pin), "data-name": "pin" }),
-      explorer.live && iconButton("copy", "Copy as code", () => explorer.copy(explorer.state.variant.code)),
+      explorer.live && labelled(iconButton("pin", pin ? "Unpin" : "Pin", () => explorer.pin(!pin), { "aria-pressed": Boolean(pin), "data-name": "pin" })),
+      explorer.live && labelled(iconButton("code", "Copy as code", () => explorer.copy(explorer.state.variant.code))),
       iconButton("sidebar", "Show or hide the passes", () => explorer.element.classList.toggle("tx-no-passes")),
       iconButton("fullscreen", "Full screen", () => (document.fullscreenElement ? document.exitFullscreen() : explorer.element.requestFullscreen())),
     ]);

@@ -202,12 +202,12 @@ def _align(
 
 
 def _words(text: str, row: NamedRow, partners: dict[int, int] | None) -> dict[Span, Hashable]:
-    """A row's words. A name stands for its value in the new text."""
+    """A row's words. An operand stands for its value in the new text, and any result is like another."""
     words: dict[Span, Hashable] = {}
     position = 0
     for mention in row.mentions:
         words |= {word.span(): word[0] for word in _WORD.finditer(text, position, mention.start)}
         value = mention.value if partners is None else partners.get(mention.value, -mention.value)
-        words[mention.start, mention.stop] = value
+        words[mention.start, mention.stop] = "=" if mention.defines else value
         position = mention.stop
     return words | {word.span(): word[0] for word in _WORD.finditer(text, position)}

@@ -28,13 +28,17 @@ def bar(start: float, stop: float, low: float, high: float, faint: bool) -> Html
 
 
 def line_plot(dots: Sequence[Dot], across: str, written: Callable[[float], str]) -> Html:
-    """Values from zero up, over evenly spaced categories. A wrong result is a cross, and is on no line."""
+    """Over evenly spaced categories, on a log scale if values lie far apart. A wrong result is a cross."""
     categories = list(dict.fromkeys(dot.category for dot in dots))
     series = list(dict.fromkeys(dot.series for dot in dots))
-    highest = max(dot.value for dot in dots)
-    power = 10 ** math.floor(math.log10(highest / 4))
-    step = next(power * factor for factor in (1, 2, 5, 10) if 4 * power * factor >= highest)
-    ticks = math.ceil(highest / step)
+    low, high = min(dot.value for dot in dots), max(dot.value for dot in dots)
+    if high > 20 * low:
+        scale: Callable[[float], float] = math.log10
+        ticks = [10.0**power for power in range(math.floor(scale(low)), math.ceil(scale(high)) + 1)]
+    else:
+        scale, power = float, 10 ** math.floor(math.log10(high / 4))
+        step = next(power * factor for factor in (1, 2, 5, 10) if 4 * power * factor >= high)
+        ticks = [step * tick for tick in range(math.ceil(high / step) + 1)]
 
     def x(category: str) -> float:
         return round(
@@ -42,10 +46,11 @@ def line_plot(dots: Sequence[Dot], across: str, written: Callable[[float], str])
         )
 
     def y(value: float) -> float:
-        return round(_HEIGHT - _BOTTOM - (_HEIGHT - _BOTTOM - _TOP) * value / (ticks * step), 1)
+        share = (scale(value) - scale(ticks[0])) / (scale(ticks[-1]) - scale(ticks[0]))
+        return round(_HEIGHT - _BOTTOM - (_HEIGHT - _BOTTOM - _TOP) * share, 1)
 
     def axes() -> Iterator[Html]:
-        for value in (tick * step for tick in range(ticks + 1)):
+        for value in ticks:
             yield tag("line", x1=_LEFT, x2=_WIDTH - _RIGHT, y1=y(value), y2=y(value))
             yield tag("text", written(value) if value else 0, x=_LEFT - 6, y=y(value), text_anchor="end")
         for category in categories:

@@ -84,7 +84,7 @@ def ablation(result: Ablation) -> Html:
         )
 
     what = "Time" if result.metric == "seconds" else "Instructions"
-    baseline = ["nothing", "", "1.00×", _amount(result.metric, result.baseline)]
+    baseline = [tag("i", "nothing off"), "", "1.00×", _amount(result.metric, result.baseline)]
     baseline += [*(result.baseline_resources[name] for name in figures), ""]
     noise = (
         f" Differences under {result.noise:.0%} are noise."
@@ -150,7 +150,8 @@ def sweep(result: Sweep) -> Html:
         )
         for point in result.points
     ]
-    across, *others = result.names or ("",)
+    counts = {name: len({str(point.settings.get(name)) for point in result.points}) for name in result.names}
+    across, *others = sorted(counts, key=lambda name: -counts[name]) or [""]
     dots = [
         charts.Dot(
             str(point.settings.get(across)),

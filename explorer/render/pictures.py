@@ -77,7 +77,8 @@ def wrong_elements(wrong: np.ndarray) -> Html:
 
 def layout_picture(layout: Layout, corner: tuple[int, int] = (0, 0)) -> Html:
     """The whole tensor by warp, beside a window at `corner` that labels each element."""
-    width = layout.shape[-1] if len(layout.shape) > 1 else min(layout.shape[0], _WINDOW[1])
+    sizes = [size for size in layout.shape if size > 1] or [1]
+    width = sizes[-1] if len(sizes) > 1 else min(sizes[0], _WINDOW[1])  # One long axis is wrapped.
     holders = layout.first_holders().reshape(-1, width, 4)
     warps = holders[..., 0] * layout.counts.warp + holders[..., 1]
     rows = range(len(holders))[corner[0] : corner[0] + _WINDOW[0]]
@@ -90,11 +91,11 @@ def layout_picture(layout: Layout, corner: tuple[int, int] = (0, 0)) -> Html:
         block, warp, lane, register = holders[row, column].tolist()
         in_block = f"block {block}, " if layout.counts.block > 1 else ""
         title = f"{index(row, column)}: {in_block}warp {warp}, thread {lane}, register {register}"
-        text = [f"{warp}.{lane}", tag("small", f"r{register}")]
+        text = [f"{warp}:{lane}", tag("small", f"r{register}")]
         return tag("td.tx-odd" if lane % 2 else "td", text, style=hue(warps[row, column]), title=title)
 
     heading = tag("tr", tag("th"), (tag("th", column) for column in columns))
-    labels = {row: ", ".join(map(str, index(row, 0)[: max(len(layout.shape) - 1, 1)])) for row in rows}
+    labels = {row: ", ".join(map(str, index(row, 0)[:-1])) if len(sizes) > 1 else row * width for row in rows}
     body = (tag("tr", tag("th", labels[row]), (cell(row, column) for column in columns)) for row in rows)
     whole = warps.size == len(rows) * len(columns)
     return tag(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import itertools
+import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -59,14 +60,15 @@ def python_line(file: str, line: int) -> Html:
     return tag("span", f"line {line}", title=file, data_place=place_name(file, line))
 
 
-def headline(result: RunResult) -> str:
+def headline(result: RunResult, brief: bool = False) -> str:
     """The verdict in a few words."""
+    reference = result.reference.partition(" (")[0] if brief else result.reference
     wrong = sum(comparison.count for comparison in result.comparisons)
     words = {
-        "match": f"matches {result.reference} · max error {result.max_error or 0:.2g}",
-        "mismatch": f"{wrong:,} wrong against {result.reference}",
+        "match": f"matches {reference}" + ("" if brief else f" · max error {result.max_error or 0:.3g}"),
+        "mismatch": f"{wrong:,} wrong against {reference}",
         "unchecked": "ran, but unchecked",
-        "error": "did not run",
+        "error": "did not finish",
     }[result.verdict]
     return f"{words} · {duration(result.seconds)}" if result.samples else words
 
@@ -93,7 +95,11 @@ def run(result: RunResult) -> Html:
     ]
     words = [
         tag("p.tx-headline", SIGNS[result.verdict], " ", headline(result), data_verdict=result.verdict),
-        tag("p.tx-message", result.message),
+        # After a match, the first sentence says only what the headline does.
+        tag(
+            "p.tx-message",
+            re.split(r"\.\s|\.$", result.message, maxsplit=1)[-1] if result.ok else result.message,
+        ),
         bool(rows) and table(["Compared", "Shape", "Wrong", "Max error", "Tolerance"], rows),
     ]
     return tag("div.tx-beside", tag("div.tx-stack", words), wrong)
@@ -153,7 +159,7 @@ def resources(figures: Mapping[str, Any]) -> Html:
 def layout(result: Layout, corner: tuple[int, int] = (0, 0)) -> Html:
     counts = result.counts
     copies = f" Each element is held {result.copies} times: its first holder is shown." * (result.copies > 1)
-    shape = f" is {'×'.join(map(str, result.shape))} of {result.element}, in a {result.kind} layout: "
+    shape = f" is {'×'.join(map(str, result.shape))} of {result.element}, with layout {result.kind}: "
     return joined(
         tag(
             "p",
@@ -164,7 +170,7 @@ def layout(result: Layout, corner: tuple[int, int] = (0, 0)) -> Html:
         ),
         tag("p.tx-muted", tag("code", result.encoding[:400])),
         pictures.layout_picture(result, corner),
-        tag("p.tx-muted", "Each element shows its warp.thread, and under that its register."),
+        tag("p.tx-muted", "Each element shows its warp:thread, and under that its register."),
     )
 
 

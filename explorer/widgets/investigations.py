@@ -28,7 +28,7 @@ def _run(variant: Variant) -> Finding:
     elsewhere = exploration.target != "cpu" and exploration.grid and exploration.why_not_runnable
     offer = tag("p", tag("button.tx-button", "Run on the CPU", type="button", data_offer="cpu"))
     html = joined(reports.run(result), reports.printed(result.printed), offer if elsewhere else None)
-    return Finding(html, {"kind": result.verdict, "text": reports.headline(result)})
+    return Finding(html, {"kind": result.verdict, "text": reports.headline(result, brief=True)})
 
 
 def _layout(variant: Variant, key: str, line: int, name: str, corner: tuple[int, int] = (0, 0)) -> Finding:

@@ -34,11 +34,14 @@ class ExplorerMagics(Magics):
         """Run the cell as usual, and show an explorer for each distinct kernel launch made in it."""
         __tracebackhide__ = True
         arguments = parse_argstring(self.explore, line)
+        if arguments.expect and arguments.expect not in self.shell.user_ns:
+            raise UsageError(f"--expect names {arguments.expect}, which an earlier cell must define.")
+        expect = self.shell.user_ns.get(arguments.expect)
         found, mapping, failed = None, CudaMapping(), None
         try:
             with ExitStack() as stack:
                 try:
-                    found = stack.enter_context(capture(arguments.target, timeout=arguments.timeout))
+                    found = stack.enter_context(capture(arguments.target, expect, arguments.timeout))
                 except ValueError as error:
                     raise UsageError(str(error)) from None
                 if "torch" in sys.modules or "torch" in cell or "cuda" in cell:  # Importing it takes seconds.

@@ -162,7 +162,7 @@ class Variant:
             [(self.python, error.line, "bad", error.message.split("\n")[0])] if error and error.line else []
         )
         for key, line, kind, text in (
-            each for group in [failed, *self.annotations.values()] for each in group
+            each for group in [failed, *self.annotations.copy().values()] for each in group
         ):
             annotations[key or ""][str(line)].append({"kind": kind, "text": text})
         return self._facts | {
@@ -189,7 +189,9 @@ def _controls(exploration: Exploration) -> Iterator[dict[str, Any]]:
     """Values travel as Python source. One that cannot be typed in, such as a dtype, is only shown."""
     choices = {option.name: option.choices for option in exploration.options}
     values = {**exploration.option_values, **exploration.constexprs}
-    first = [*(name for name in _FIRST_OPTIONS if name in choices), *exploration.constexprs][:_FIRST_CONTROLS]
+    first = [name for name in _FIRST_OPTIONS if name in choices]
+    if len(first) + len(exploration.constexprs) <= _FIRST_CONTROLS:
+        first += exploration.constexprs
     for name in dict.fromkeys([*first, *exploration.constexprs, *choices]):
         value = repr(values[name])
         offered = [*map(repr, choices.get(name, ()))]

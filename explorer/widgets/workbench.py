@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +56,7 @@ class Workbench:
         self._handled = self._refusal = ""
         self._stopped = False
         self._progress = Progress("Compiling", 0, 0)
-        self._published = 0.0
+        self._due: threading.Timer | None = None
         self._publishing = threading.RLock()
         self._background = Background(self._catch_up_safely, self._report, self._publish)
 
@@ -156,13 +155,13 @@ class Workbench:
             self._others[name].compile(self._publish_soon)
         if self._pin:
             self._pin.compile(self._publish_soon)
-        self._count_changes()
-        if self._findings.get("resources", [None])[0] is not variant.exploration:
-            self._find("resources", {})
         for tool, details in self._tasks.items():
             self._find(tool, details)
         self._tasks = {}
+        self._publish_soon()
         self._count_changes()
+        if "resources" not in self._findings or self._findings["resources"][0] is not variant.exploration:
+            self._find("resources", {})
         self._forget_old_texts()
 
     def _find(self, tool: str, details: dict[str, Any]) -> None:
@@ -192,30 +191,38 @@ class Workbench:
         self._publish_soon()
 
     def _publish_soon(self) -> None:
-        if time.monotonic() - self._published > _PUBLISH_EVERY:
-            self._publish()
+        with self._publishing:
+            if not self._due:
+                self._due = threading.Timer(_PUBLISH_EVERY, self._publish)
+                self._due.start()
 
     def _publish(self) -> None:
         with self._publishing:
+            if self._due:
+                self._due.cancel()
+            self._due = None
             self._on_state(self.state())
-            self._published = time.monotonic()
 
     def state(self) -> dict[str, Any]:
         def described(variant: Variant) -> dict[str, Any]:
             return variant.described(self._tallies, self._stopped)
 
-        current = {tool: of is self.variant.exploration for tool, (of, _) in self._findings.items()}
+        variant, findings = (
+            self.variant,
+            self._findings,
+        )  # The working thread replaces these, and never alters them.
+        current = {tool: of is variant.exploration for tool, (of, _) in findings.items()}
         return {
             "launches": [launch.label for launch in self._launches],
             "chosen": self._chosen,
-            "variant": described(self.variant),
+            "variant": described(variant),
             "others": {name: described(variant) for name, variant in self._others.items()},
             "pin": self._pin and described(self._pin),
             "reports": {
                 tool: {"html": finding.html, "stale": not current[tool]}
-                for tool, (_, finding) in self._findings.items()
+                for tool, (_, finding) in findings.items()
             },
-            "verdict": self._findings["run"][1].verdict if current.get("run") else None,
+            "verdict": findings["run"][1].verdict if current.get("run") else None,
             "busy": vars(self._progress) if self._background.busy and not self._stopped else None,
             "handled": self._handled,
             "refusal": self._refusal or None,

@@ -1,0 +1,65 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.browser import jupyter
+
+PREAMBLE = """
+%load_ext explorer
+import numpy as np, triton, triton.language as tl
+from explorer import ExplorerWidget, explore
+from tests.kernels import *
+
+def explored(case, target="cpu"):
+    return explore(case.kernel, target, {"out": case.expected})[case.grid](*case.args, **case.constants)
+"""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(pytest.mark.browser)
+            item.add_marker(pytest.mark.xdist_group("browser"))  # They share one server and one kernel.
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not jupyter.find_chromium():
+        message = "The browser tests were not run: there is no chromium on PATH."
+        pytest.fail(message, pytrace=False) if os.environ.get("CI") else pytest.skip(message)
+    with jupyter.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="package")
+def server(browser, tmp_path_factory):
+    with jupyter.server(tmp_path_factory.mktemp("jupyter")) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def open_notebook(server, browser):
+    notebook = server.open(browser, "tests.ipynb")
+    notebook.printed(PREAMBLE)
+    return notebook
+
+
+@pytest.fixture
+def lab(open_notebook):
+    """A notebook with no outputs. Any error in the browser's console fails the test."""
+    open_notebook.command("notebook:clear-all-cell-outputs")
+    open_notebook.errors.clear()
+    yield open_notebook
+    assert open_notebook.errors == []
+
+
+@pytest.fixture
+def add(lab):
+    return lab.explore("widget = ExplorerWidget(explored(add_case()))\nwidget")
+
+
+@pytest.fixture
+def softmax(lab):
+    return lab.explore("widget = ExplorerWidget(explored(softmax_case()))\nwidget")
