@@ -144,7 +144,7 @@ class FromText(Origin):
         for name in names:
             if name in built_in:
                 raise ValueError(
-                    f"Changing {name} needs the kernel's Python function, and this exploration has only its IR. "
+                    f"Changing {name} needs the kernel's Python function, and only its IR is here. "
                     "Explore the launch again."
                 )
             if name not in valid:

@@ -14,7 +14,7 @@ import triton
 
 from explorer import targets
 from explorer.files import replacing
-from explorer.frontend.arguments import Array, Descriptor, Inputs, Region
+from explorer.frontend.arguments import Array, Descriptor, Inputs, Region, numpy_dtype
 from explorer.frontend.memory import DTYPES
 from explorer.frontend.program import Declared, Parameter, Program, Source
 from explorer.origins import FromText
@@ -126,7 +126,7 @@ class _Reader:
             case {"dict": items}:
                 return {key: self.decoded(item) for key, item in items.items()}
             case {"bytes": member, "dtype": dtype, "shape": shape} if dtype in DTYPES:
-                return np.frombuffer(self._archive.read(member), dtype).reshape(shape)
+                return np.frombuffer(self._archive.read(member), numpy_dtype(dtype)).reshape(shape)
             case {"text": member}:
                 if member not in self._texts:
                     self._texts[member] = self._archive.read(member).decode()

@@ -5,8 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
-import ml_dtypes  # noqa: F401  (teaches NumPy the names of bf16 and fp8)
 import numpy as np
+
+
+def numpy_dtype(name: str) -> np.dtype:
+    if name.startswith(("bfloat", "float8")):
+        import ml_dtypes  # noqa: F401  (it teaches NumPy these names, but takes longer to load than Triton)
+    return np.dtype(name)
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,10 @@ class Array:
     dtype: str  # NumPy's name.
 
     @property
+    def itemsize(self) -> int:
+        return numpy_dtype(self.dtype).itemsize
+
+    @property
     def span(self) -> tuple[int, int]:
         """The bytes of the region from the lowest element to just past the highest."""
         if not math.prod(self.shape):
@@ -28,11 +37,11 @@ class Array:
         reaches = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
         low = self.offset + sum(reach for reach in reaches if reach < 0)
         high = self.offset + sum(reach for reach in reaches if reach > 0)
-        return low, high + np.dtype(self.dtype).itemsize
+        return low, high + self.itemsize
 
     def view(self, memory: np.ndarray) -> np.ndarray:
         """This array within `memory`, the bytes of its region."""
-        return np.ndarray(self.shape, self.dtype, memory, self.offset, self.strides)
+        return np.ndarray(self.shape, numpy_dtype(self.dtype), memory, self.offset, self.strides)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import importlib
 import io
 import linecache
+import marshal
 import pickle
 import sys
 import types
@@ -50,7 +51,8 @@ class _Packer(cloudpickle.Pickler):
         facts = {name: getattr(python, name) for name in _FUNCTION_FACTS}
         settings = value.kwargs if kernels.is_interpreted(value) else vars(value)
         jit = None if isinstance(value, ConstexprFunction) else {key: settings[key] for key in _JIT_SETTINGS}
-        recipe = (python.__code__.replace(co_firstlineno=line), text, facts, jit)
+        code = marshal.dumps(python.__code__.replace(co_firstlineno=line))  # cloudpickle drops the file name.
+        recipe = (code, text, facts, jit)
         # The scope comes second, as state, because it may name this very function.
         return _decorated, recipe, kernels.scope_of(value), None, None, _fill_scope
 
@@ -59,7 +61,8 @@ def _imported(module: str, name: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
-def _decorated(code: types.CodeType, text: str, facts: dict[str, Any], jit: dict[str, Any] | None) -> Any:
+def _decorated(marshalled: bytes, text: str, facts: dict[str, Any], jit: dict[str, Any] | None) -> Any:
+    code = marshal.loads(marshalled)
     lines, own = _files.setdefault(code.co_filename, []), (text.rstrip() + "\n").splitlines(keepends=True)
     start = code.co_firstlineno - 1
     lines += ["\n"] * (start + len(own) - len(lines))

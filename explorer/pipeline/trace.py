@@ -51,6 +51,10 @@ class Trace:
         """The last text of each stage that was reached."""
         return {step.stage: step.text for step in self.steps if step.text}
 
+    def outline(self) -> Trace:
+        """Only the last step of each stage, which is all that running the code needs."""
+        return replace(self, steps=tuple({step.stage: step for step in self.steps if step.text}.values()))
+
     def before(self, step_id: str) -> str:
         """The text that went into a step."""
         place = [step.id for step in self.steps].index(step_id)

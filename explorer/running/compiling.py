@@ -8,14 +8,25 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from explorer.pipeline import Action, Cache, Failure, Outcome, Pipeline, StepResult, Trace, perform, trace_of
+from explorer.pipeline import (
+    Action,
+    Cache,
+    Failure,
+    Outcome,
+    Pipeline,
+    Step,
+    StepResult,
+    Trace,
+    perform,
+    trace_of,
+)
 from explorer.pipeline.changes import PythonPass, SavedPass, checked_size
 from explorer.running import jobs
 from explorer.running.worker import WorkerLost, compilers
 
 cache = Cache()
 
-# How our actions, and then Triton's parsers of MLIR and LLVM IR, name a line of the text that they were given.
+# How our actions, and then Triton's parsers of MLIR and LLVM IR, name a line of their input.
 _PARSE_ERRORS = (
     re.compile(r"line (?P<line>\d+)(?: of the \w+|:\d+)?: (?:error: )?(?P<reason>.*)"),
     re.compile(r'\.ttir"?:(?P<line>\d+):\d+\)?: error: (?P<reason>.*)'),

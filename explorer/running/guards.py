@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from explorer.frontend.arguments import Argument, Array, Descriptor, Inputs, Region
+from explorer.frontend.arguments import Argument, Array, Descriptor, Inputs, Region, numpy_dtype
 from explorer.frontend.tables import ADDRESS_DTYPES
 from explorer.running.serve import die_with, libc
 from explorer.targets.base import Call, LaunchError
@@ -69,10 +69,8 @@ class _Guarded:
         self.address = self.memory.ctypes.data + self.start
         # Ordinary numbers, different in each region, so that copying or adding them changes the canary.
         numbers = np.random.default_rng(seed).uniform(-120, -30, 2 * _PAGE)
-        whole = "int" in arrays[0].dtype or arrays[0].dtype == "bool"
-        pattern = (numbers.astype(np.int64) if whole else numbers).astype(
-            arrays[0].dtype.replace("bool", "int8")
-        )
+        dtype = numpy_dtype(arrays[0].dtype.replace("bool", "int8"))
+        pattern = (numbers.astype(np.int64) if dtype.kind in "iu" else numbers).astype(dtype)
         self.before = pattern.view(np.uint8)[-self.start :]
         self.after = pattern.view(np.uint8)[: self.memory.size - self.end]
         self.memory[: self.start], self.memory[self.end :] = self.before, self.after
@@ -89,7 +87,7 @@ class _Guarded:
         offset = address - self.address
         below = offset < 0
         array = min(self.arrays, key=lambda array: array.span[0] if below else -array.span[1])
-        size = np.dtype(array.dtype).itemsize
+        size = array.itemsize
         first, end = ((edge - array.offset) // size for edge in array.span)
         inside = f"its elements are at offsets {first} to {end - 1}" if end > first else "it is empty"
         return f"outside {array.name}, at offset {(offset - array.offset) // size} ({inside})"

@@ -26,7 +26,6 @@ def interpret(packed: bytes, inputs: Inputs, timeout: float) -> Launched:
                 _interpret,
                 *(packed, inputs, timeout),
                 on_progress=lambda done: report("Running Triton's interpreter", done),
-                fragile=True,
             )
         except WorkerLost as lost:
             return Launched(error=f"it {lost}", timed_out=lost.signal is None)

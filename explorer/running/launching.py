@@ -43,7 +43,8 @@ def launch(
             error=f"This launch passes a table of addresses, which {target.name} cannot follow in a copy."
         )
     try:
-        reply = compilers.call(_launch, target, program, trace, inputs, timeout, budget, fragile=True)
+        job = (target.as_configured(), program, trace.outline(), inputs, timeout, budget)
+        reply = compilers.call(_launch, *job, fragile=not target.shares_host_memory)
     except WorkerLost as lost:
         hints: dict[int | None, str] = {
             None: " Does a loop never end? If it is only slow, raise the timeout.",

@@ -64,7 +64,7 @@ def start_clock(seconds: float) -> None:
 
 
 def die_with(error: Exception) -> NoReturn:
-    tell("raised", error)
+    tell("dying", error)
     os._exit(1)
 
 

@@ -63,16 +63,20 @@ class Subject:
             return Trace("", (), self.failure)
         usual = self.baseline.pipeline
         trace = compiling.compile_text(pipeline, usual, self.program.text, on_step)
-        last = pipeline.steps[-1] if pipeline.steps else None
-        if trace.error or not last or last.edit is None or last.stage != usual.steps[-1].stage:
+        is_whole = bool(pipeline.steps) and pipeline.steps[-1].stage == usual.steps[-1].stage
+        if trace.error or not is_whole or pipeline == usual or not self.target.shares_host_memory:
             return trace
-        # No step comes after this edit to read it, but the target's loader does.
-        complaint = ask(_loading_error, self.target, self.program, trace)
-        failure = compiling.invalid_text(last, last.edit, complaint) or Failure(last.id, complaint)
-        return replace(trace, error=failure) if complaint else trace
+        # No step reads the last text. After a user's change it may not load, which is that step's failure.
+        last = pipeline.steps[-1]
+        complaint = ask(_loading_error, self.target, self.program, trace.outline())
+        if not complaint:
+            return trace
+        invalid = compiling.invalid_text(last, trace.steps[-1].text, complaint)
+        failure = invalid or Failure(last.id, f"{complaint}\n{compiling.advice(pipeline, usual)}".strip())
+        return replace(trace, error=failure)
 
     def resources(self, trace: Trace) -> dict[str, Any]:
-        return {} if trace.error else ask(self.target.resources, self.program, trace)
+        return {} if trace.error else ask(self.target.resources, self.program, trace.outline())
 
     def run(
         self,

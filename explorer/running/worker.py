@@ -75,7 +75,7 @@ class _Worker:
             os.set_blocking(pipe.fileno(), False)
 
     def call(self, function: Callable[..., T], args: tuple[Any, ...], on_progress: Any) -> Reply[T]:
-        self._output = [bytearray(), bytearray()]
+        self._output, self.is_sound = [bytearray(), bytearray()], False
         limit, deadline = PATIENCE, time.monotonic() + PATIENCE
         try:
             self.channel.send((function, args))
@@ -86,7 +86,8 @@ class _Worker:
                 elif kind == "progress":
                     on_progress(value)
                 else:
-                    return Reply(value, value if kind == "raised" else None, *self._written())
+                    self.is_sound = kind != "dying"
+                    return Reply(value, None if kind == "returned" else value, *self._written())
         except (EOFError, ConnectionError):
             code = self.process.wait()
             cause = f"crashed ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
@@ -166,7 +167,7 @@ class Pool:
         worker, sound = self._borrow(), False
         try:
             reply = worker.call(function, args, on_progress)
-            sound = not (fragile and reply.error)
+            sound = worker.is_sound and not (fragile and reply.error)
             return reply
         finally:
             self._take_back(worker, sound)

@@ -69,6 +69,10 @@ class Target(ABC):
     def why_not_runnable(self, program: Program) -> str | None:
         """None if this machine can run the code."""
 
+    def as_configured(self) -> Target:
+        """In the user's process: this target with the settings of that process that a launch obeys."""
+        return self
+
     def prepare(self, program: Program, trace: Trace) -> None:  # noqa: B027
         """In the worker: load the code ahead of `launch`, so that loading is not timed."""
 

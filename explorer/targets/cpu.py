@@ -26,6 +26,8 @@ class CpuTarget(Target):
     name = "cpu"
     shares_host_memory = True
 
+    threads: int | None = None
+
     def backend(self) -> CpuBackend:
         return CpuBackend()
 
@@ -53,16 +55,21 @@ class CpuTarget(Target):
             {"instructions": len(_INSTRUCTION.findall(trace.stages["asm"]))} if "asm" in trace.stages else {}
         )
 
+    def as_configured(self) -> CpuTarget:
+        from explorer.cpu.runtime import get_num_threads
+
+        return CpuTarget(get_num_threads())
+
     def prepare(self, program: Program, trace: Trace) -> None:
         _loaded(trace.stages["asm"], program.name, program.parameters)
 
     def launch(self, program: Program, trace: Trace, call: Call) -> None:
-        _launcher(program, trace, call)()
+        _launcher(program, trace, call, self.threads)()
 
     def time(
         self, program: Program, trace: Trace, call: Call, written: tuple[int, ...], budget: float
     ) -> list[float]:
-        launch, samples = _launcher(program, trace, call), list[float]()
+        launch, samples = _launcher(program, trace, call, self.threads), list[float]()
         originals = {number: call.regions[number].copy() for number in written}
         end = time.perf_counter() + budget
         while not samples or (time.perf_counter() < end and len(samples) < _MOST_SAMPLES):
@@ -84,7 +91,7 @@ def _loaded(assembly: str, name: str, parameters: tuple[Parameter, ...]) -> Any:
         raise LaunchError(str(error)) from None
 
 
-def _launcher(program: Program, trace: Trace, call: Call) -> Callable[[], float]:
+def _launcher(program: Program, trace: Trace, call: Call, threads: int | None) -> Callable[[], float]:
     """A function that launches once, and returns the seconds that took."""
     from explorer.cpu.runtime import KernelError
 
@@ -97,7 +104,7 @@ def _launcher(program: Program, trace: Trace, call: Call) -> Callable[[], float]
         _loaded(trace.stages["asm"], program.name, program.parameters),
         CpuOptions.of(program.options),
     )
-    arguments, threads = list(map(passed, call.arguments)), 1 if options.preset == "reference" else None
+    arguments, threads = list(map(passed, call.arguments)), 1 if options.preset == "reference" else threads
     show = functools.partial(print, flush=True)  # What was printed must outlive a crash.
 
     def launch() -> float:
