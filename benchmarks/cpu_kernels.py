@@ -152,11 +152,16 @@ def main(names: list[str]) -> None:
                 against_torch[count].append(ratio)
             numpy = f"{times['NumPy'] / ours:.2f}" if "NumPy" in times else ""
             label = f"{make.__name__} {'×'.join(map(str, sizes))}"
-            print(f"{label:26}{count:8}{ours * 1e3:10.3f}{ratio:11.2f}{numpy:>9}{alone / ours:14.2f}", flush=True)
+            print(
+                f"{label:26}{count:8}{ours * 1e3:10.3f}{ratio:11.2f}{numpy:>9}{alone / ours:14.2f}",
+                flush=True,
+            )
     for count, ratios in against_torch.items():
         if ratios:
             mean = statistics.geometric_mean(ratios)
-            print(f"{count} thread(s), without the chain: geometric mean {mean:.2f}× PyTorch, least {min(ratios):.2f}×")
+            print(
+                f"{count} thread(s), without the chain: geometric mean {mean:.2f}× PyTorch, least {min(ratios):.2f}×"
+            )
 
 
 if __name__ == "__main__":

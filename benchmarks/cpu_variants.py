@@ -75,7 +75,9 @@ def main() -> None:
     cases |= {"the tutorial's % M, strides as arguments": tutorial()}
     cases |= {"left operand transposed": transposed(0), "right operand transposed": transposed(1)}
     cases |= {"fp16 inputs": tutorial(dtype=np.float16), "bf16 inputs": tutorial(dtype=ml_dtypes.bfloat16)}
-    cases |= {f"blocks {'×'.join(map(str, b))}": tutorial(b) for b in ((128, 128, 32), (64, 64, 32), (32, 32, 32))}
+    cases |= {
+        f"blocks {'×'.join(map(str, b))}": tutorial(b) for b in ((128, 128, 32), (64, 64, 32), (32, 32, 32))
+    }
     with threads(1):
         times = best_times({name: checked_launch(case) for name, case in cases.items()})
         for name, seconds in times.items():

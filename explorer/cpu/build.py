@@ -69,7 +69,11 @@ def _attribute(value: Any) -> ir.Attribute:
 
 
 def create(
-    name: str, operands: Sequence[ir.Value] = (), types: Sequence[ir.Type] = (), regions: int = 0, **attributes: Any
+    name: str,
+    operands: Sequence[ir.Value] = (),
+    types: Sequence[ir.Type] = (),
+    regions: int = 0,
+    **attributes: Any,
 ) -> ir.Operation:
     converted = {key: _attribute(value) for key, value in attributes.items()}
     return ir.Operation.create(name, list(types), list(operands), converted, regions=regions).operation
@@ -218,7 +222,9 @@ def generic(
         return ir.AffineMapAttr.get(ir.AffineMap.get(count, 0, results))
 
     maps = ir.ArrayAttr.get([indexing(operand) for operand in dims])
-    return structured("linalg.generic", inputs, outputs, compute, indexing_maps=maps, iterator_types=iterators)
+    return structured(
+        "linalg.generic", inputs, outputs, compute, indexing_maps=maps, iterator_types=iterators
+    )
 
 
 def matmul(left: ir.Value, right: ir.Value, total: ir.Value) -> ir.Value:

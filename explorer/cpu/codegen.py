@@ -60,7 +60,9 @@ ARCHES = ("native", *_MACHINES)
 def machine(arch: str) -> Machine:
     if arch == "native":
         llvm = _llvm()
-        return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+        return Machine(
+            llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+        )
     if arch not in _MACHINES:
         raise unknown_name("arch", arch, ARCHES)
     return _MACHINES[arch]
@@ -106,7 +108,9 @@ class Optimise:
 @functools.cache
 def known_passes() -> dict[str, str]:
     """The LLVM passes that can run alone, with llvmlite's method for each."""
-    methods = (name for name in dir(_llvm().ModulePassManager) if name.startswith("add_") and name.endswith("_pass"))
+    methods = (
+        name for name in dir(_llvm().ModulePassManager) if name.startswith("add_") and name.endswith("_pass")
+    )
     wanted = (name for name in methods if not any(word in name for word in ("viewer", "printer", "refprune")))
     return {name.removeprefix("add_").removesuffix("_pass").replace("_", "-"): name for name in wanted}
 

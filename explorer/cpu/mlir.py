@@ -39,7 +39,9 @@ class _Shared:
 
 _shared = _Shared()
 os.register_at_fork(
-    before=_shared.lock.acquire, after_in_parent=_shared.lock.release, after_in_child=_shared.__init__  # type: ignore[misc]
+    before=_shared.lock.acquire,
+    after_in_parent=_shared.lock.release,
+    after_in_child=_shared.__init__,  # type: ignore[misc]
 )
 
 

@@ -65,6 +65,7 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
         " function-boundary-type-conversion=identity-layout-map}"
     )
     yield _upstream("canonicalize", **fast)
+    yield _ours("skip-masked-lanes", "optimise.lanes:skip_masked_lanes", **fast)
     yield _ours("split-whole-blocks", "optimise.blocks:split_whole_blocks", **fast)
     yield _ours("load-in-place", "optimise.blocks:load_in_place", **fast)
     yield _ours("store-in-place", "optimise.blocks:store_in_place", **fast)
@@ -87,7 +88,9 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
         warning="Without it, an integer division by zero stops the program, even in a masked lane.",
     )
     yield _ours("expand-bf16", "legalise:expand_bf16")
-    yield _ours("contract-fma", "optimise.fastmath:contract_fma", enabled=options.enable_fp_fusion, optimisation=True)
+    yield _ours(
+        "contract-fma", "optimise.fastmath:contract_fma", enabled=options.enable_fp_fusion, optimisation=True
+    )
     yield _upstream("expand-strided-metadata")
     yield _upstream("convert-scf-to-cf")
     for dialect in ("arith", "math", "complex", "vector", "index"):

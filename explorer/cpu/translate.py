@@ -27,7 +27,10 @@ _REMOVED_BY = {
     "memref.expand_shape": "expand-strided-metadata",
     "memref.": "finalize-memref-to-llvm",
     "math.erf": "erf-to-libm",
-    **{f"{name}.": f"convert-{name}-to-llvm" for name in ("vector", "math", "complex", "index", "arith", "cf", "ub")},
+    **{
+        f"{name}.": f"convert-{name}-to-llvm"
+        for name in ("vector", "math", "complex", "index", "arith", "cf", "ub")
+    },
     "builtin.unrealized_conversion_cast": "reconcile-unrealized-casts",
 }
 

@@ -65,6 +65,16 @@ def subview(buffer: ir.Value, window: Window, drop: int = 0) -> ir.Value:
     return _windowed("memref.subview", [buffer], window, type_)
 
 
+def either(condition: ir.Value, first: ir.Value, second: ir.Value) -> ir.Value:
+    """One of two memrefs of the same shape, whatever their layouts."""
+    if (known := build.known_integer(condition)) is not None:
+        return first if known else second
+    strides = [a if a == b else DYNAMIC for a, b in zip(strides_of(first), strides_of(second), strict=True)]
+    type_ = strided_type(first.type.shape, strides, first.type.element_type)
+    options = (build.emit("memref.cast", value, to=type_) for value in (first, second))
+    return build.emit("arith.select", condition, *options, to=type_)
+
+
 def sliced(tensor: ir.Value, window: Window, shape: Sequence[int] | None = None) -> ir.Value:
     """A window of a tensor. `shape` may leave out dimensions of size 1."""
     type_ = build.tensor_type(_static(window.sizes) if shape is None else shape, tensor.type.element_type)

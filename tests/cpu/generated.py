@@ -20,6 +20,9 @@ class Writer:
         self.dtype = self.random.choice(DTYPES)
         self.rows = self.random.choice((1, 2, 8, 16))
         self.columns = self.random.choice((self.rows, self.rows, 4, 32))
+        self.is_flat = self.random.random() < 0.3  # One long row, as in softmax.
+        if self.is_flat:
+            self.rows, self.columns = 1, 128
         self.lines, self.values, self.moving, self.depth = [], [], [], 1
 
     def pick(self, *choices):
@@ -31,6 +34,8 @@ class Writer:
     def offsets(self):
         """Distinct for each element, so that a store has one outcome."""
         rows, columns = self.rows, self.columns
+        if self.is_flat:
+            return self.pick("j", "j", f"j + {self.scalar()}", "j + stride", "-j", "j * 2")
         return self.pick(
             f"i * {columns} + j",
             f"i * {columns} + j",
@@ -53,6 +58,8 @@ class Writer:
             relation = self.pick("<", "<", "<=", ">", ">=")
             return self.pick(f"({index} {relation} {limit})", f"({limit} {relation} {index})")
 
+        if self.is_flat:
+            return self.pick(None, *["(j < stride * 3)"] * 4, "(j < m)", "(j < n * 20)", "(j >= n)")
         return self.pick(
             None, "(i < 99)", "(j < n + 99)", bound(), bound(), f"{bound()} & {bound()}",
             f"{bound()} | {bound()}", "(i >= j)", f"{bound()} & (n > m)", "(j % 2 == 0)",
@@ -74,6 +81,8 @@ class Writer:
             f"tl.where({self.mask() or f'{x} > {y}'}, {x}, {y})", f"{x} + tl.sum({y}, 0)[None, :]",
             f"{x} - tl.max({y}, 1)[:, None]", f"tl.cumsum({x}, {self.pick(0, 1)})", f"{y} + tl.min({x})",
         ]  # fmt: skip
+        if self.is_flat:
+            choices[5:8] = f"{x} + tl.sum({y}, 0)", f"{x} - tl.max({y}, 0)", f"tl.cumsum({x}, 0)"
         if self.rows == self.columns:
             choices.append(f"{x} + tl.trans({y})")
             if self.dtype == "float32":
@@ -101,7 +110,11 @@ class Writer:
         counter = f"t{len(self.lines)}"
         if kind == "while":
             self.write(f"{counter} = 0")
-        self.write({"for": f"for {counter} in range(m % 4):", "while": f"while {counter} < 2:", "if": "if n > m:"}[kind])
+        self.write(
+            {"for": f"for {counter} in range(m % 4):", "while": f"while {counter} < 2:", "if": "if n > m:"}[
+                kind
+            ]
+        )
         self.depth += 1
         self.moving.append(pointer)
         self.statements(self.random.randint(1, 3))
@@ -119,8 +132,8 @@ class Writer:
             self.pick(self.load, compute, compute, self.store, *[self.block] * (self.depth < 3))()
 
     def source(self):
-        self.write(f"i = tl.arange(0, {self.rows})[:, None]")
-        self.write(f"j = tl.arange(0, {self.columns})[None, :]")
+        self.write("i = 0" if self.is_flat else f"i = tl.arange(0, {self.rows})[:, None]")
+        self.write(f"j = tl.arange(0, {self.columns})" + "[None, :]" * (not self.is_flat))
         self.write("k = n % 2")
         self.load()
         self.load()

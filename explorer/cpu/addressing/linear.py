@@ -63,7 +63,9 @@ class Box:
         return cls(condition, ((None, None),) * rank)
 
     def __and__(self, other: Box) -> Box:
-        def tighter(a: Number | None, b: Number | None, pick: Callable[[Number, Number], Number]) -> Number | None:
+        def tighter(
+            a: Number | None, b: Number | None, pick: Callable[[Number, Number], Number]
+        ) -> Number | None:
             return pick(a, b) if a and b else a or b
 
         pairs = zip(self.ranges, other.ranges, strict=True)
@@ -119,7 +121,9 @@ class Analysis:
         if op.name == "tt.bitcast":
             source = self.pointers(op.operands[0])
             if build.bytes_of(stored(tensor.type)) == build.bytes_of(stored(op.operands[0].type)):
-                return replace(source, base=build.emit("tt.bitcast", source.base, to=tensor.type.element_type))
+                return replace(
+                    source, base=build.emit("tt.bitcast", source.base, to=tensor.type.element_type)
+                )
         raise Irregular
 
     def integers(self, tensor: ir.Value) -> Linear:
@@ -141,7 +145,14 @@ class Analysis:
             return replace(source, strides=_rearranged(op, source.strides, zero))
         if op.name in ("arith.extsi", "arith.trunci"):
             return self.integers(op.operands[0]).map(lambda number: number.to(element))
-        if op.name not in ("arith.addi", "arith.subi", "arith.muli", "arith.shli", "arith.remsi", "arith.divsi"):
+        if op.name not in (
+            "arith.addi",
+            "arith.subi",
+            "arith.muli",
+            "arith.shli",
+            "arith.remsi",
+            "arith.divsi",
+        ):
             raise Irregular
         left, right = (self.integers(operand) for operand in op.operands)
         if op.name in ("arith.addi", "arith.subi"):
@@ -169,7 +180,9 @@ class Analysis:
             self.guards += [dividend.offset >= 0, divisor > 0, divisor - remainder > span]
         if op.name == "arith.remsi":
             return replace(dividend, offset=remainder)
-        return Linear(dividend.offset.apply("arith.divsi", divisor), (divisor.like(0),) * len(dividend.strides))
+        return Linear(
+            dividend.offset.apply("arith.divsi", divisor), (divisor.like(0),) * len(dividend.strides)
+        )
 
     def mask(self, tensor: ir.Value) -> Box:
         op = mlir.producer(tensor)

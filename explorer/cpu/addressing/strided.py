@@ -50,10 +50,14 @@ def _describe(pointers: ir.Value, mask: ir.Value | None) -> tuple[ir.Value, list
     linear = analysis.pointers(pointers)
     box = Box.uniform(all_of([]), len(shape)) if mask is None else analysis.mask(mask)
     starts, counts = _clamped(box, shape)
-    offset = sum((start * stride for start, stride in zip(starts, linear.strides, strict=True)), linear.offset)
+    offset = sum(
+        (start * stride for start, stride in zip(starts, linear.strides, strict=True)), linear.offset
+    )
     order = _memory_order(linear.strides)
     # Any stride serves a dimension of size 1, and MLIR prefers one that is not 0.
-    strides = [stride if size > 1 else stride.like(1) for stride, size in zip(linear.strides, shape, strict=True)]
+    strides = [
+        stride if size > 1 else stride.like(1) for stride, size in zip(linear.strides, shape, strict=True)
+    ]
     operands = [part[dim].value for part in (strides, starts, counts) for dim in order]
     if analysis.guards:
         general = [_transposed(tensor, order) for tensor in (pointers, mask) if tensor is not None]
@@ -66,9 +70,13 @@ def _load(op: ir.Operation, pointers: ir.Value, mask: ir.Value = None, other: ir
     element = op.result.type.element_type
     padding = build.constant(0, element) if other is None else scalar_of(other)
     type_ = build.tensor_type([pointers.type.shape[dim] for dim in order], element)
-    block = build.emit("strided.load", first, build.constant(0, element) if padding is None else padding, *operands, to=type_)
+    block = build.emit(
+        "strided.load", first, build.constant(0, element) if padding is None else padding, *operands, to=type_
+    )
     block = _transposed(block, order)
-    mlir.replace(op, build.emit("arith.select", mask, block, other, to=block.type) if padding is None else block)
+    mlir.replace(
+        op, build.emit("arith.select", mask, block, other, to=block.type) if padding is None else block
+    )
 
 
 def _store(op: ir.Operation, pointers: ir.Value, values: ir.Value, mask: ir.Value = None) -> None:

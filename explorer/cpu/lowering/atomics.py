@@ -13,7 +13,9 @@ from explorer.cpu.number import Number
 
 _ACQUIRE, _RELEASE = 4, 5  # In the LLVM dialect. A weaker ordering would be no faster on x86.
 # Triton's codes for the updates, and the names that `memref.atomic_rmw` has for them.
-_UPDATES = dict(enumerate(("andi", "ori", "xori", "addi", "addf", "maxs", "mins", "maxu", "minu", "assign"), 1))
+_UPDATES = dict(
+    enumerate(("andi", "ori", "xori", "addi", "addf", "maxs", "mins", "maxu", "minu", "assign"), 1)
+)
 _KINDS = ("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu")
 _KINDS += ("minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori")
 _CLOCK_MONOTONIC = 1

@@ -69,7 +69,9 @@ def _unscaled(op: TritonOp, side: int, data: ir.Value, scale: tuple[ir.Value, ir
             return value.value
         scales, scale_type = scale
         group = Number(at[depth]).apply("arith.divui", shape[depth] // scales.type.shape[-1])
-        return (value * _scale_factor(build.at(scales, [*at[:-2], at[across], group.value]), scale_type)).value
+        return (
+            value * _scale_factor(build.at(scales, [*at[:-2], at[across], group.value]), scale_type)
+        ).value
 
     return build.tabulated(build.tensor_type(shape, f32), element)
 

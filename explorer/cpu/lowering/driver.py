@@ -95,7 +95,9 @@ class FunctionLowering:
         naming = {"sym_name": abi.entry_symbol(name), "llvm.bareptr": True}  # A memref is passed as in C.
         if not self.is_kernel:
             naming = {"sym_name": name, "sym_visibility": "private"}
-        function = build.create("func.func", (), (), 1, function_type=ir.FunctionType.get(inputs, results), **naming)
+        function = build.create(
+            "func.func", (), (), 1, function_type=ir.FunctionType.get(inputs, results), **naming
+        )
         locations = [parameter.location for parameter in parameters]
         locations += [ir.Location.name(name, self.source.location) for name in abi.GRID_ARGUMENTS]
         entry = function.regions[0].blocks.append(*inputs, arg_locs=locations)
@@ -120,7 +122,9 @@ class FunctionLowering:
         base = None if root is None else self.bases[root]
         return Pointer(base, self.values[source], types.stored(source.type))
 
-    def lower_region(self, source: ir.Region, target: ir.Region, received: Sequence[ir.Value] | None = None) -> None:
+    def lower_region(
+        self, source: ir.Region, target: ir.Region, received: Sequence[ir.Value] | None = None
+    ) -> None:
         """With `received`, the target has its entry block already, and those stand for its arguments."""
         for number, block in enumerate(source.blocks):
             if number == 0 and received is not None:
@@ -189,7 +193,9 @@ def _refuse_unknown(function: ir.Operation) -> None:
             raise mlir.refusal(op, _ADVICE.get(op.name, "has no lowering to the CPU."))
         for value in (*op.operands, *op.results):
             if build.is_tensor(value.type) and value.type.encoding is not None:
-                raise mlir.refusal(op, "has a GPU layout, as Gluon and TTGIR do, which has no meaning on a CPU.")
+                raise mlir.refusal(
+                    op, "has a GPU layout, as Gluon and TTGIR do, which has no meaning on a CPU."
+                )
 
 
 def triton_to_linalg(module: ir.Module) -> None:

@@ -10,7 +10,10 @@ from explorer.cpu.number import Number
 
 _NAMED = {
     **{f"arith.{name}{kind}": f"linalg.{name}" for name in ("add", "sub", "mul") for kind in "fi"},
-    **{f"math.{name}": f"linalg.{name}" for name in ("exp", "log", "ceil", "floor", "sqrt", "rsqrt", "tanh", "erf")},
+    **{
+        f"math.{name}": f"linalg.{name}"
+        for name in ("exp", "log", "ceil", "floor", "sqrt", "rsqrt", "tanh", "erf")
+    },
     "arith.divf": "linalg.div",
     "arith.negf": "linalg.negf",
     "arith.select": "linalg.select",
@@ -52,7 +55,9 @@ def arithmetic(op: TritonOp, *operands: ir.Value) -> ir.Value:
     def in_f32(*elements: ir.Value) -> ir.Value:
         f32 = ir.F32Type.get()
         pairs = zip(elements, before, strict=False)
-        wide = [floats.convert(value, type_, f32) if build.is_float(type_) else value for value, type_ in pairs]
+        wide = [
+            floats.convert(value, type_, f32) if build.is_float(type_) else value for value, type_ in pairs
+        ]
         if not build.is_float(before[-1]):
             return build.emit(name, *wide, to=op.element, **_own_attributes(op))
         return floats.convert(build.emit(name, *wide, to=f32, **_own_attributes(op)), f32, before[-1])
@@ -90,7 +95,9 @@ def poison(op: TritonOp) -> ir.Value:
 def convert_float(op: TritonOp, value: ir.Value) -> ir.Value:
     source, target = (build.element_of(v.type) for v in (op.source.operands[0], op.source.result))
     toward_zero = op.get("rounding") == _ROUND_TOWARD_ZERO
-    return build.mapped(op.element, lambda element: floats.convert(element, source, target, toward_zero), value)
+    return build.mapped(
+        op.element, lambda element: floats.convert(element, source, target, toward_zero), value
+    )
 
 
 @rule("tt.bitcast", "arith.bitcast")
@@ -124,7 +131,9 @@ def call_library(op: TritonOp, *operands: ir.Value) -> ir.Value:
     if symbol.startswith("math.") or known:
         return _each(op, known or symbol, *operands)
     module = op.function.module
-    return build.mapped(op.element, lambda *values: externals.call(module, symbol, values, op.element), *operands)
+    return build.mapped(
+        op.element, lambda *values: externals.call(module, symbol, values, op.element), *operands
+    )
 
 
 @rule("tt.map_elementwise")

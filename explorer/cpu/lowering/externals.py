@@ -20,7 +20,9 @@ def call(module: ir.Module, symbol: str, arguments: Sequence[ir.Value], to: ir.T
     if _lacks(module, symbol):
         signature = ir.FunctionType.get([argument.type for argument in arguments], results)
         with ir.InsertionPoint.at_block_begin(module.body), ir.Location.unknown():
-            build.create("func.func", (), (), 1, sym_name=symbol, sym_visibility="private", function_type=signature)
+            build.create(
+                "func.func", (), (), 1, sym_name=symbol, sym_visibility="private", function_type=signature
+            )
     op = build.create("func.call", arguments, results, callee=ir.FlatSymbolRefAttr.get(symbol))
     return None if to is None else op.result
 
@@ -40,7 +42,9 @@ def c_string(module: ir.Module, text: str) -> ir.Value:
     return build.emit("llvm.mlir.addressof", to=llvm_pointer_type(), global_name=name)
 
 
-def snprintf(module: ir.Module, target: ir.Value, size: int, pattern: str, values: Sequence[ir.Value]) -> None:
+def snprintf(
+    module: ir.Module, target: ir.Value, size: int, pattern: str, values: Sequence[ir.Value]
+) -> None:
     callee = _define(module, "snprintf", "llvm.func @snprintf(!llvm.ptr, i64, !llvm.ptr, ...) -> i32")
     operands = [target, build.constant(size, build.integer(64)), c_string(module, pattern), *values]
     signature = ir.Type.parse("!llvm.func<i32 (ptr, i64, ptr, ...)>")
@@ -66,6 +70,8 @@ def compare_and_swap(module: ir.Module, pointer: ir.Value, old: ir.Value, new: i
     return _call_llvm(_define(module, symbol, definition), [pointer, old, new], [type_]).result
 
 
-def _call_llvm(callee: ir.Attribute, operands: Sequence[ir.Value], types: list[ir.Type], **extra: ir.Type) -> ir.Operation:
+def _call_llvm(
+    callee: ir.Attribute, operands: Sequence[ir.Value], types: list[ir.Type], **extra: ir.Type
+) -> ir.Operation:
     layout = {"operandSegmentSizes": build.segments(operands, ()), "op_bundle_sizes": build.segments()}
     return build.create("llvm.call", operands, types, callee=callee, **layout, **extra)

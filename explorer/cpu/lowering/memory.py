@@ -18,7 +18,9 @@ from explorer.cpu.mlir import ir
 def _read(pointer: Pointer, mask: ir.Value, other: ir.Value, volatile: bool) -> ir.Value:
     def read() -> ir.Value:
         if volatile:
-            return build.emit("llvm.load", llvm_pointer(pointer.address()), to=pointer.element, volatile_=True)
+            return build.emit(
+                "llvm.load", llvm_pointer(pointer.address()), to=pointer.element, volatile_=True
+            )
         return build.at(pointer.view(), [])
 
     def default() -> ir.Value:
@@ -27,7 +29,9 @@ def _read(pointer: Pointer, mask: ir.Value, other: ir.Value, volatile: bool) -> 
     return build.branch(mask, read, default, to=pointer.element)
 
 
-def _gather(block: ir.Value, pointers: Pointer, mask: ir.Value, other: ir.Value, volatile: bool = False) -> None:
+def _gather(
+    block: ir.Value, pointers: Pointer, mask: ir.Value, other: ir.Value, volatile: bool = False
+) -> None:
     with build.loops(block.type.shape) as at:
         build.put(_read(pointers.at(at), build.at(mask, at), build.at(other, at), volatile), block, at)
 
@@ -83,9 +87,13 @@ def load_block(op: TritonOp, _: ir.Value, other: ir.Value, *operands: ir.Value) 
     def copy() -> None:
         if not access.is_whole:
             build.moved("linalg.fill", other, block)
-        build.create("memref.copy", [access.memory, block if access.is_whole else views.subview(block, access.window)])
+        build.create(
+            "memref.copy", [access.memory, block if access.is_whole else views.subview(block, access.window)]
+        )
 
-    build.branch(access.guard, copy, lambda: access.pointers and _gather(block, access.pointers, access.mask, other))
+    build.branch(
+        access.guard, copy, lambda: access.pointers and _gather(block, access.pointers, access.mask, other)
+    )
     return build.as_tensor(block)
 
 
@@ -97,4 +105,6 @@ def store_block(op: TritonOp, _: ir.Value, values: ir.Value, *operands: ir.Value
         part = values if access.is_whole else views.sliced(values, access.window)
         build.create("bufferization.materialize_in_destination", [part, access.memory], writable=True)
 
-    build.branch(access.guard, copy, lambda: access.pointers and _scatter(values, access.pointers, access.mask))
+    build.branch(
+        access.guard, copy, lambda: access.pointers and _scatter(values, access.pointers, access.mask)
+    )

@@ -34,7 +34,9 @@ class Pointer:
         if self.base is None:
             return self.position
         start, size = Number(views.address_of(self.base)), build.bytes_of(self.element)
-        return build.mapped(build.index(), lambda offset: (start + Number(offset) * size).value, self.position)
+        return build.mapped(
+            build.index(), lambda offset: (start + Number(offset) * size).value, self.position
+        )
 
     def view(self, sizes: Sequence[Extent] = (), strides: Sequence[Extent] = ()) -> ir.Value:
         """A memref whose first element is the one that this scalar pointer points at."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 from explorer.cpu import build, mlir, views
@@ -11,9 +12,27 @@ from explorer.cpu.number import Number
 
 Combiner = Callable[[list[ir.Value]], list[ir.Value]]
 
-_IDENTITIES = {"addf": -0.0, "addi": 0, "mulf": 1.0, "muli": 1, "ori": 0, "xori": 0, "andi": -1}
-# Meeting the first element twice changes nothing, and unlike an infinity it is right for a row of NaNs.
-_IDEMPOTENT = {"maxnumf", "minnumf", "maximumf", "minimumf", "maxsi", "minsi", "maxui", "minui"}
+_IDENTITIES = {
+    **{
+        "addf": -0.0,
+        "addi": 0,
+        "mulf": 1.0,
+        "muli": 1,
+        "ori": 0,
+        "xori": 0,
+        "andi": -1,
+        "maxui": 0,
+        "minui": -1,
+    },
+    **{"maximumf": -math.inf, "minimumf": math.inf},
+    **{"maxnumf": math.nan, "minnumf": math.nan},  # These skip a NaN. An infinity would beat a row of them.
+}
+
+
+def _identity(combiner: str, element: ir.Type) -> float | None:
+    if combiner in ("maxsi", "minsi"):
+        return (1 << (build.bits_of(element) - 1)) - (combiner == "minsi")
+    return _IDENTITIES.get(combiner)
 
 
 def _first(source: ir.Value, axis: int) -> ir.Value:
@@ -40,14 +59,10 @@ def _converted(source: ir.Value, element: ir.Type) -> ir.Value:
     return build.mapped(element, lambda value: Number(value).to(element).value, source)
 
 
-def _reduce_plainly(op: TritonOp, source: ir.Value, combiner: str) -> ir.Value:
-    axis = op.get("axis")
-    if combiner in _IDEMPOTENT:
-        initial = _first(source, axis)
-    else:
-        if _is_half(op.element):
-            source = _converted(source, ir.F32Type.get())
-        initial = build.filled(build.constant(_IDENTITIES[combiner], source.type.element_type), op.shape)
+def _reduce_plainly(op: TritonOp, source: ir.Value, combiner: str, identity: float) -> ir.Value:
+    if _is_half(op.element):
+        source = _converted(source, ir.F32Type.get())
+    axis, initial = op.get("axis"), build.filled(build.constant(identity, source.type.element_type), op.shape)
 
     def combine(element: ir.Value, total: ir.Value) -> list[ir.Value]:
         return [build.emit(f"arith.{combiner}", total, element)]
@@ -61,8 +76,8 @@ def reduce(op: TritonOp, *sources: ir.Value) -> ir.Value | list[ir.Value]:
     combiner = (mlir.sole_operation(mlir.body(op.source)) or "").removeprefix("arith.")
     axis, count = op.get("axis"), len(sources)
     is_fp8 = op.element != build.element_of(op.source.results[0].type)
-    if (combiner in _IDENTITIES or combiner in _IDEMPOTENT) and not is_fp8:
-        return _reduce_plainly(op, sources[0], combiner)
+    if not is_fp8 and (identity := _identity(combiner, op.element)) is not None:
+        return _reduce_plainly(op, sources[0], combiner, identity)
     totals = [_first(source, axis) for source in sources]
     if sources[0].type.shape[axis] > 1:
         totals = build.structured(
@@ -102,7 +117,9 @@ def scan(op: TritonOp, *sources: ir.Value) -> list[ir.Value]:
     combiner = mlir.sole_operation(mlir.body(op.source))
     if combiner not in ("arith.addf", "arith.mulf") or not _is_half(op.element):
         return _scan(op, sources, op.call_region)
-    (wide,) = _scan(op, [_converted(sources[0], ir.F32Type.get())], lambda pair: [build.emit(combiner, *pair)])
+    (wide,) = _scan(
+        op, [_converted(sources[0], ir.F32Type.get())], lambda pair: [build.emit(combiner, *pair)]
+    )
     return [_converted(wide, op.element)]
 
 
@@ -116,5 +133,7 @@ def histogram(op: TritonOp, source: ir.Value, mask: ir.Value = None) -> ir.Value
         if mask is not None:
             counted &= Number(build.at(mask, indices))
         place = [bin_.value]
-        build.branch(counted.value, lambda: build.put((Number(build.at(counts, place)) + 1).value, counts, place))
+        build.branch(
+            counted.value, lambda: build.put((Number(build.at(counts, place)) + 1).value, counts, place)
+        )
     return build.as_tensor(counts)

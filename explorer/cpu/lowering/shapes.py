@@ -36,7 +36,9 @@ def reshaped(source: ir.Value, shape: Sequence[int]) -> ir.Value:
         return build.emit("tensor.collapse_shape", source, to=type_, reassociation=groups)
     if len(before) < len(shape) and (groups := _grouping(shape, before)) is not None:
         sizes = build.i64s(shape)
-        return build.emit("tensor.expand_shape", source, to=type_, reassociation=groups, static_output_shape=sizes)
+        return build.emit(
+            "tensor.expand_shape", source, to=type_, reassociation=groups, static_output_shape=sizes
+        )
     return reshaped(reshaped(source, [math.prod(shape)]), shape)
 
 
@@ -71,7 +73,9 @@ def broadcast(op: TritonOp, source: ir.Value) -> ir.Value:
     if not added:
         return source
     kept = reshaped(source, [size for dim, size in enumerate(op.shape) if dim not in added])
-    return build.moved("linalg.broadcast", kept, build.empty(op.shape, op.element), dimensions=build.i64s(added))
+    return build.moved(
+        "linalg.broadcast", kept, build.empty(op.shape, op.element), dimensions=build.i64s(added)
+    )
 
 
 @rule("tt.trans")

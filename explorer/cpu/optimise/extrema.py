@@ -48,6 +48,10 @@ def _reduce_keys(reduction: ir.Operation, name: str, nan_is_highest: bool) -> ir
 def compare_floats_as_integers(module: ir.Module) -> None:
     for reduction in mlir.walk(module, "linalg.reduce"):
         combiner = mlir.sole_operation(mlir.body(reduction))
-        if combiner in _EXTREMA and len(reduction.results) == 1 and reduction.operands[0].type.has_static_shape:
+        if (
+            combiner in _EXTREMA
+            and len(reduction.results) == 1
+            and reduction.operands[0].type.has_static_shape
+        ):
             with build.before(reduction):
                 mlir.replace(reduction, _reduce_keys(reduction, *_EXTREMA[combiner]))

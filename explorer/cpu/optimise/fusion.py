@@ -17,7 +17,9 @@ from explorer.cpu.mlir import ir
 from explorer.cpu.optimise.nests import MATMULS, Nest
 
 _CHEAP = {"linalg.index", "linalg.yield", "arith.constant", "arith.select", "arith.index_cast", "arith.cmpf"}
-_CHEAP |= {f"arith.{name}i" for name in ("add", "sub", "mul", "cmp", "and", "or", "xor", "exts", "extu", "trunc")}
+_CHEAP |= {
+    f"arith.{name}i" for name in ("add", "sub", "mul", "cmp", "and", "or", "xor", "exts", "extu", "trunc")
+}
 _PURE = ("arith.", "math.", "linalg.", "tensor.extract")
 _RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape")
 _MOST_RECOMPUTED = 32  # Operations, for one value.
@@ -64,7 +66,11 @@ class _Fusion:
 
         def turns(value: ir.Value) -> bool:  # Reading across rows would stop the nest from vectorising.
             step = self.steps.get(value)
-            return step is not None and step.op.name == "linalg.transpose" and step.dims[0][-1] != step.dims[1][-1]
+            return (
+                step is not None
+                and step.op.name == "linalg.transpose"
+                and step.dims[0][-1] != step.dims[1][-1]
+            )
 
         while pending and len(joined) < _MOST_JOINED:
             value = pending.pop()
@@ -119,7 +125,9 @@ class _Fusion:
             return False  # Only an operand can give a loop its length.
 
         def index_of(loop: int | None) -> ir.Value:
-            return build.as_value(0) if loop is None else build.emit("linalg.index", to=build.index(), dim=loop)
+            return (
+                build.as_value(0) if loop is None else build.emit("linalg.index", to=build.index(), dim=loop)
+            )
 
         def compute(*arguments: ir.Value) -> list[ir.Value]:
             given = dict(zip(reads, arguments, strict=False))
@@ -158,7 +166,11 @@ class _Fusion:
         for position, output in enumerate(nest.outputs, nest.input_count):
             if shared := mlir.producer(output, "tensor.empty", "linalg.fill"):
                 shape, is_empty = output.type.shape, shared.name == "tensor.empty"
-                own = build.empty(shape, output.type.element_type) if is_empty else build.filled(shared.operands[0], shape)
+                own = (
+                    build.empty(shape, output.type.element_type)
+                    if is_empty
+                    else build.filled(shared.operands[0], shape)
+                )
                 nest.op.operands[position] = nest.operands[position] = own
 
     def visit(self, op: ir.Operation) -> None:

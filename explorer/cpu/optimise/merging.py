@@ -24,12 +24,18 @@ def _groups(nest: Nest) -> list[list[int]]:
         if outer not in dims and outer + 1 not in dims:
             return True
         is_dense = isinstance(operand.type.layout, ir.AffineMapAttr)
-        return is_dense and (outer, outer + 1) in pairwise(dims) and dims.count(outer) == dims.count(outer + 1) == 1
+        return (
+            is_dense
+            and (outer, outer + 1) in pairwise(dims)
+            and dims.count(outer) == dims.count(outer + 1) == 1
+        )
 
     for outer in reversed(range(len(nest.sizes) - 1)):
         is_long = len(groups) == 1 and math.prod(nest.sizes[loop] for loop in groups[0]) >= _LONG_ROW
         needs_division = is_long and not indexed.isdisjoint([outer, *groups[0]])
-        if not needs_division and all(merges(outer, *pair) for pair in zip(nest.operands, nest.dims, strict=True)):
+        if not needs_division and all(
+            merges(outer, *pair) for pair in zip(nest.operands, nest.dims, strict=True)
+        ):
             groups[0].insert(0, outer)
         else:
             groups.insert(0, [outer])
@@ -47,22 +53,30 @@ def _collapsed(operand: ir.Value, dims: build.Dims, group_of: dict[int, int]) ->
         return operand, merged
     shape = [math.prod(operand.type.shape[dim] for dim in run) for run in runs]
     type_ = ir.MemRefType.get(shape, operand.type.element_type)
-    return build.emit("memref.collapse_shape", operand, to=type_, reassociation=ir.Attribute.parse(str(runs))), merged
+    return build.emit(
+        "memref.collapse_shape", operand, to=type_, reassociation=ir.Attribute.parse(str(runs))
+    ), merged
 
 
 def _merge(nest: Nest, groups: list[list[int]]) -> None:
     group_of = {loop: number for number, group in enumerate(groups) for loop in group}
-    operands, dims = zip(*(_collapsed(*pair, group_of) for pair in zip(nest.operands, nest.dims, strict=True)), strict=True)
+    operands, dims = zip(
+        *(_collapsed(*pair, group_of) for pair in zip(nest.operands, nest.dims, strict=True)), strict=True
+    )
 
     def index_of(loop: int) -> ir.Value:
         group = groups[group_of[loop]]
         index = Number(build.emit("linalg.index", to=build.index(), dim=group_of[loop]))
         if loop != group[-1]:
-            index = index.apply("arith.divui", math.prod(nest.sizes[inner] for inner in group if inner > loop))
+            index = index.apply(
+                "arith.divui", math.prod(nest.sizes[inner] for inner in group if inner > loop)
+            )
         return (index if loop == group[0] else index.apply("arith.remui", nest.sizes[loop])).value
 
     split = nest.input_count
-    build.generic(operands[:split], operands[split:], dims, lambda *elements: nest.compute(elements, index_of))
+    build.generic(
+        operands[:split], operands[split:], dims, lambda *elements: nest.compute(elements, index_of)
+    )
 
 
 def merge_loops(module: ir.Module) -> None:

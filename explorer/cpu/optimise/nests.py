@@ -52,7 +52,11 @@ class Nest:
     def is_elementwise(self) -> bool:
         """It writes each element of its one output once, and does not read it."""
         covers = None not in self.dims[-1] and len(self.dims[-1]) == len(self.sizes)
-        return len(self.outputs) == 1 and covers and not mlir.users(mlir.body(self.op).arguments[self.input_count])
+        return (
+            len(self.outputs) == 1
+            and covers
+            and not mlir.users(mlir.body(self.op).arguments[self.input_count])
+        )
 
     def compute(self, elements: Sequence[ir.Value], index_of: Callable[[int], ir.Value]) -> list[ir.Value]:
         """Copies the body to the insertion point, for these elements and loop indices."""

@@ -24,7 +24,9 @@ class _Polynomial:
     """Agrees with `function` at the Chebyshev points of an interval, which is close to the best fit."""
 
     def __init__(self, function: Callable[[float], float], low: float, high: float, degree: int) -> None:
-        self._fit = functools.partial(np.polynomial.Chebyshev.interpolate, np.vectorize(function), degree, (low, high))
+        self._fit = functools.partial(
+            np.polynomial.Chebyshev.interpolate, np.vectorize(function), degree, (low, high)
+        )
 
     @functools.cached_property
     def _coefficients(self) -> list[float]:

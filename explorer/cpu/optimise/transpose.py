@@ -17,14 +17,20 @@ def _turned(rows: list[ir.Value]) -> list[ir.Value]:
     halves = [[lane // 2 + start + lane % 2 * side for lane in range(side)] for start in (0, side // 2)]
     for _ in range(side.bit_length() - 1):
         pairs = zip(rows[: side // 2], rows[side // 2 :], strict=True)
-        rows = [build.emit("vector.shuffle", *pair, mask=build.i64s(half)) for pair in pairs for half in halves]
+        rows = [
+            build.emit("vector.shuffle", *pair, mask=build.i64s(half)) for pair in pairs for half in halves
+        ]
     return rows
 
 
 def vectorize_transpose(module: ir.Module, arch: str) -> None:
     for op in mlir.walk(module, "linalg.transpose"):
         source, target = op.operands
-        if len(op.results) or list(op.attributes["permutation"]) != [1, 0] or not source.type.has_static_shape:
+        if (
+            len(op.results)
+            or list(op.attributes["permutation"]) != [1, 0]
+            or not source.type.has_static_shape
+        ):
             continue
         element, (height, width) = source.type.element_type, source.type.shape
         lanes = codegen.machine(arch).vector_bytes // build.bytes_of(element)
@@ -34,7 +40,10 @@ def vectorize_transpose(module: ir.Module, arch: str) -> None:
             continue
         with build.before(op), build.loop(0, height, side) as top, build.loop(0, width, side) as left:
             type_ = ir.VectorType.get([side], element)
-            rows = [build.emit("vector.load", source, (Number(top) + i).value, left, to=type_) for i in range(side)]
+            rows = [
+                build.emit("vector.load", source, (Number(top) + i).value, left, to=type_)
+                for i in range(side)
+            ]
             for i, column in enumerate(_turned(rows)):
                 build.create("vector.store", [column, target, (Number(left) + i).value, top])
         op.erase()

@@ -31,7 +31,9 @@ def test_pointers_loaded_from_memory(preset):
     def first_rows(table, out):
         rows = tl.load(table + tl.arange(0, 2)).to(tl.pointer_type(tl.float32))
         columns = tl.arange(0, 8)
-        tl.store(out + tl.arange(0, 2)[:, None] * 8 + columns[None, :], tl.load(rows[:, None] + columns[None, :]))
+        tl.store(
+            out + tl.arange(0, 2)[:, None] * 8 + columns[None, :], tl.load(rows[:, None] + columns[None, :])
+        )
         tl.store(out + 16 + columns, tl.load(tl.load(table + 1).to(tl.pointer_type(tl.float32)) + columns))
 
     a, b, out = normal(8), normal(8, seed=1), np.zeros(24, np.float32)

@@ -41,8 +41,12 @@ def assert_same(found, expected):
 
 def around_every_tie():
     """Each bf16 and f16, and the f32s on both sides of it, which takes in every fp8's ties."""
-    exact = np.concatenate([every(ml_dtypes.bfloat16).astype(np.float32), every(np.float16).astype(np.float32)])
-    return np.concatenate([exact, np.nextafter(exact, np.float32("inf")), np.nextafter(exact, -np.float32("inf"))])
+    exact = np.concatenate(
+        [every(ml_dtypes.bfloat16).astype(np.float32), every(np.float16).astype(np.float32)]
+    )
+    return np.concatenate(
+        [exact, np.nextafter(exact, np.float32("inf")), np.nextafter(exact, -np.float32("inf"))]
+    )
 
 
 @pytest.mark.parametrize("dtype", FP8.values())

@@ -114,7 +114,9 @@ def test_scaled_dot(left_format, preset):
     np.testing.assert_allclose(out, (a.astype(float) * a_factor) @ (b.astype(float) * b_factor.T), atol=1e-3)
 
 
-@pytest.mark.parametrize(("dtype", "total"), [(np.int8, np.int32), (np.float16, np.float32), (np.float64, np.float64)])
+@pytest.mark.parametrize(
+    ("dtype", "total"), [(np.int8, np.int32), (np.float16, np.float32), (np.float64, np.float64)]
+)
 def test_batched_dot(dtype, total, preset):
     @triton.jit
     def batched(a, b, out):
@@ -228,7 +230,9 @@ def test_a_failed_assert_names_its_line_and_stops_the_program(preset):
         tl.store(out, 1)
 
     out, line = np.zeros(1, np.int32), guarded.fn.__code__.co_firstlineno + 2
-    with pytest.raises(Exception, match=rf"test_operations.py:{line}: assertion failed: 50% too far.*idx \(3\)"):
+    with pytest.raises(
+        Exception, match=rf"test_operations.py:{line}: assertion failed: 50% too far.*idx \(3\)"
+    ):
         guarded[(1,)](out, debug=True, preset=preset)
     assert out[0] == 0
 

@@ -38,6 +38,8 @@ def errors_in_ulp(name, x):
 def test_error_bound_and_special_values(name):
     random = np.random.default_rng(0)
     anywhere = random.integers(0, 1 << 32, 1 << 17, np.uint32).view(np.float32)
-    x = np.concatenate([anywhere, *(random.uniform(-r, r, 1 << 17).astype(np.float32) for r in (1.5, 5, 150))])
+    x = np.concatenate(
+        [anywhere, *(random.uniform(-r, r, 1 << 17).astype(np.float32) for r in (1.5, 5, 150))]
+    )
     x[:15] = SPECIAL + NEAREST_TO_A_QUARTER_TURN
     assert errors_in_ulp(name, x).max() <= BOUNDS[name]
