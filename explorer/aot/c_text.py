@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from tempfile import TemporaryDirectory
+
+from explorer.files import replacing
 
 _KEYWORDS = """NULL asm auto bool break case char const continue default do double else enum errno extern
     false float for goto if inline int linux long register restrict return short signed sizeof static struct
@@ -78,9 +79,9 @@ def write_all(texts: Mapping[Path, str]) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     for path in filter(Path.is_dir, texts):
         raise IsADirectoryError(f"{path} is a folder, so the output cannot be written there.")
-    with TemporaryDirectory(dir=folder, prefix=".") as staging:
+    with ExitStack() as stack:
         for path, text in texts.items():
-            Path(staging, path.name).write_text(text, "utf-8")
-        for path in texts:
-            os.replace(Path(staging, path.name), path)
+            file = stack.enter_context(replacing(path))
+            file.write(text.encode())
+            file.flush()
     return list(texts)

@@ -15,6 +15,8 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 # Triton 3.7 added a second flag to what a descriptor expands to.
 _DESCRIPTOR_FLAGS = 2 if hasattr(TensorDescriptor, "round_f32_to_tf32") else 1
 
+WRONG_ARGUMENT = (struct.error, TypeError, AttributeError)  # What reading or packing a wrong one raises.
+
 _OBJECT_HEADER = object.__basicsize__
 _LLVM_FLOATS = {"fp16": "half", "bf16": "bfloat", "fp32": "float", "fp64": "double"}
 _IR_SPELLINGS = {"f16": "fp16", "f32": "fp32", "f64": "fp64"}  # A kernel given as IR has these.
@@ -109,7 +111,7 @@ class Signature:
     def values(self, arguments: Sequence[Any]) -> list[Any]:
         """What goes in each slot."""
         if len(arguments) != self._count:
-            raise TypeError(f"The kernel takes {self._count} arguments, not {len(arguments)}.")
+            self.explain(arguments)
         return [read(arguments[i]) if read else arguments[i] for i, read in self._readers]
 
     def named(self, arguments: Sequence[Any]) -> list[tuple[Slot, Any]]:
@@ -118,12 +120,12 @@ class Signature:
     def explain(self, arguments: Sequence[Any]) -> None:
         """Raise a TypeError that names the first argument that does not fit, if there is one."""
         if len(arguments) != self._count:
-            return
+            raise TypeError(f"The kernel takes {self._count} arguments, not {len(arguments)}.") from None
         for slot in self.slots:
             try:
                 value = slot.of(arguments)
                 struct.pack(f"={slot.format}", address(value) if slot.is_pointer else value)
-            except (struct.error, TypeError, AttributeError) as error:
+            except WRONG_ARGUMENT as error:
                 raise TypeError(f"Argument {slot.name} cannot be passed as {slot.type}: {error}.") from None
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from triton.backends.compiler import BaseBackend, GPUTarget, Language
 
-from explorer.cpu.options import CpuOptions
+if TYPE_CHECKING:
+    from explorer.cpu.options import CpuOptions
 
 TARGET = GPUTarget("cpu", "native", 32)
 
@@ -30,6 +31,8 @@ class CpuBackend(BaseBackend):
         return fingerprint()
 
     def parse_options(self, options: dict[str, Any]) -> CpuOptions:
+        from explorer.cpu.options import CpuOptions
+
         # Inductor names no architecture, and sets `debug` on every kernel only to keep its own assertions.
         defaults = {"arch": self.target.arch} if self.target.arch else {"sanitize_memory": False}
         return CpuOptions.of(defaults | options)

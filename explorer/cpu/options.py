@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from explorer.pipeline import unknown_name
+
 PRESETS = ("fast", "reference")
 
 
@@ -50,10 +52,11 @@ class CpuOptions:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> CpuOptions:
         """The options among a launch's keywords, which hold its constexprs too. None means the default."""
-        from explorer.pipeline import unknown_name
-
-        chosen = {name: given[name] for name in vars(cls()) if given.get(name) is not None}
-        options = cls(**{name: tuple(v) if isinstance(v, list) else v for name, v in chosen.items()})
+        chosen: dict[str, Any] = {name: given[name] for name in vars(cls()) if given.get(name) is not None}
+        chosen |= {
+            name: tuple(value) for name, value in chosen.items() if isinstance(value, list)
+        }  # From JSON.
+        options = cls(**chosen)
         if options.preset not in PRESETS:
             raise unknown_name("preset", options.preset, PRESETS)
         return options

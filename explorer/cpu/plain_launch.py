@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+from explorer.cpu import inductor
 from explorer.cpu.options import CpuOptions
 
 _NO_LIMIT = 2**31 - 1
@@ -83,7 +84,7 @@ class Launcher:
         *arguments: Any,
     ) -> None:
         if interceptor := _interceptor.get():
-            return interceptor(self._source, self._options, (x, y, z), arguments)
+            return interceptor(inductor.with_python(self._source), self._options, (x, y, z), arguments)
         kernel = binary.kernel or self._load(binary)
         if on_enter is not None:
             on_enter(launch_metadata)

@@ -29,11 +29,11 @@ def python(code, folder=ROOT, **environment):
     return done.stdout.split()
 
 
-def test_importing_triton_loads_three_small_modules_and_no_native_dependency():
+def test_importing_triton_loads_two_small_modules_and_no_native_dependency():
     loaded = python("""sys.modules.update(llvmlite=None, torch_mlir=None, ml_dtypes=None)
 import triton
 print(*sorted(name for name in sys.modules if name.startswith("explorer.cpu.")))""")
-    assert loaded == ["explorer.cpu.compiler", "explorer.cpu.driver", "explorer.cpu.options"]
+    assert loaded == ["explorer.cpu.compiler", "explorer.cpu.driver"]
 
 
 def test_use_cpu_works_when_triton_skips_entry_points_and_our_module_is_imported_first():

@@ -1,10 +1,13 @@
 """`torch.compile` with Inductor's Triton code on the CPU backend."""
 
+import copy
+
 import pytest
 import torch
 import triton
 from torch._inductor import config
 
+import explorer
 from explorer.cpu.torch_mapping import cuda_on_cpu
 
 
@@ -27,3 +30,23 @@ def test_a_small_model_runs_on_the_kernels_that_inductor_writes(monkeypatch):
         tokens = torch.randint(9, (7,), device="cuda")
         torch.testing.assert_close(torch.compile(model, fullgraph=True)(tokens), model(tokens))
     assert any("softmax" in name for name in launched)
+
+
+def test_inductors_kernels_are_captured_even_when_it_has_dropped_their_python(monkeypatch):
+    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+
+    def precompile_as_a_child_does(tuner, *args, precompile=CachingAutotuner.precompile, **kwargs):
+        precompile(tuner, *args, **kwargs)
+        for source in (result.kernel.src for result in tuner.compile_results):
+            source.fn = copy.copy(source.fn)
+            source.fn.fn = None
+
+    def scaled_tanh(x):
+        return 2 * x.tanh()
+
+    monkeypatch.setattr(CachingAutotuner, "precompile", precompile_as_a_child_does)
+    x = torch.linspace(-3, 3, 50)
+    with explorer.capture() as found:
+        torch.testing.assert_close(torch.compile(scaled_tanh)(x), scaled_tanh(x))
+    (kernel,) = found.explorations
+    assert "libdevice.tanh" in kernel.sources[0].text and "math.tanh" in kernel.stages["linalg"]

@@ -5,13 +5,12 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
-import operator
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from ctypes import CFUNCTYPE, c_char_p, c_int32, c_int64, c_void_p
 from typing import Any
 
-from explorer.cpu.arguments import Signature, llvm_type
+from explorer.cpu.arguments import WRONG_ARGUMENT, Signature, llvm_type
 from explorer.cpu.runtime import linking
 from explorer.cpu.runtime.errors import KernelError
 from explorer.cpu.runtime.pool import MAX_THREADS, get_num_threads, pool
@@ -61,23 +60,22 @@ class Kernel:
             if min(grid) < 0 or max(grid) > _MAX_AXIS:
                 raise ValueError(f"Each size of a grid must be from 0 to {_MAX_AXIS}, not {tuple(grid)}.")
             return
-        programs = operator.index(x) * operator.index(y) * operator.index(z)
+        programs = int(x) * int(y) * int(z)
         if programs >> 62 or (cooperative and programs > MAX_THREADS):
             limit = f"a cooperative launch takes {MAX_THREADS}" if cooperative else "it would never end"
             raise ValueError(f"A grid of {programs} programs is too large: {limit}.")
-        if cooperative:
+        threads = 1 if self._observed else threads or get_num_threads()
+        if cooperative or threads > programs:
             threads = programs
-        else:
-            threads = 1 if self._observed else min(threads or get_num_threads(), programs)
 
         observer = _Observer(on_print, self._checker(arguments)) if self._observed else None
         callbacks = observer.addresses if observer else (0, 0)
         try:
             values = self._signature.values(arguments)
             record = self._pack(*self._code, *callbacks, threads, cooperative, x, y, z, *values)
-        except (struct.error, TypeError, AttributeError):
+        except WRONG_ARGUMENT:
             self._signature.explain(arguments)
-            raise
+            raise TypeError(f"The sizes of a grid must be integers, not {tuple(grid)}.") from None
         if failure := self._run(record):
             message = ctypes.string_at(failure).decode(errors="replace")
             linking.LIBC.free(c_void_p(failure))

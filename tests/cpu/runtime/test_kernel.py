@@ -200,9 +200,17 @@ def test_bad_assembly_is_an_error(text, message):
         Kernel(text, "f", {})
 
 
-def test_a_wrong_argument_is_named():
-    with pytest.raises(TypeError, match="Argument out cannot be passed as"):
-        kernel_of(COUNT).launch((1, 1, 1), [[1, 2]])
+@pytest.mark.parametrize(
+    ("size", "arguments", "message"),
+    [
+        (1, [[1, 2]], "Argument out cannot be passed"),
+        (1, [], "takes 1 arguments"),
+        (2.5, [0], "must be integers"),
+    ],
+)
+def test_a_wrong_call_is_explained(size, arguments, message):
+    with pytest.raises(TypeError, match=message):
+        kernel_of(COUNT).launch((size, 1, 1), arguments)
 
 
 def test_the_number_of_threads_is_set_or_read_from_the_environment_or_the_affinity(monkeypatch):
