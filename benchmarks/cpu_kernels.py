@@ -160,7 +160,7 @@ def main(names: list[str]) -> None:
         if ratios:
             mean = statistics.geometric_mean(ratios)
             print(
-                f"{count} thread(s), without the chain: geometric mean {mean:.2f}× PyTorch, least {min(ratios):.2f}×"
+                f"{count} thread(s), chain aside: geometric mean {mean:.2f}× PyTorch, least {min(ratios):.2f}×"
             )
 
 

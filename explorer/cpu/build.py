@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 from explorer.cpu import mlir
 from explorer.cpu.mlir import ir
 
-Extent = int | ir.Value  # An index that may be known at compile time.
+Extent: TypeAlias = int | ir.Value  # An index that may be known at compile time.
 Dims = tuple[int | None, ...]  # For each dimension of an operand, the loop that runs over it; None is 0.
 DYNAMIC = ir.ShapedType.get_dynamic_size()
 

@@ -1,11 +1,13 @@
 """Describes tensors of offsets and pointers as `offset + Σ stride × index`, and masks as boxes.
 
 Offsets and strides are scalars, computed in the kernel's own integer width, so they wrap as it does.
-Elements within one block are taken not to wrap past one another, as on Triton's GPU backends.
+A mask whose integers may wrap partway through a block gets a guard. Addresses get none: the two parts of
+such a block would lie 2³² elements apart.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -17,6 +19,7 @@ from explorer.cpu.mlir import ir
 from explorer.cpu.number import INTEGER_PREDICATES, Number
 
 T = TypeVar("T")
+_ANY_POWER = 1 << 64
 _REARRANGING = ("tt.expand_dims", "tt.broadcast", "tt.trans", "tt.reshape")
 
 
@@ -85,6 +88,20 @@ def scalar_of(tensor: ir.Value) -> ir.Value | None:
     if op.name == "arith.constant" and (scalar := splat_of(op.attributes["value"])) is not None:
         return build.emit("arith.constant", to=tensor.type.element_type, value=scalar)
     return None
+
+
+def _alignment(scalar: ir.Value) -> int:
+    """A power of two that is sure to divide an integer."""
+    if (known := build.known_integer(scalar)) is not None:
+        return known & -known or _ANY_POWER
+    op = mlir.producer(scalar)
+    if op is None:
+        loop = scalar.owner.owner.operation
+        is_counter = loop.name == "scf.for" and scalar == scalar.owner.arguments[0]
+        return min(_alignment(loop.operands[0]), _alignment(loop.operands[2])) if is_counter else 1
+    if op.name == "arith.muli":
+        return math.prod(map(_alignment, op.operands))
+    return min(map(_alignment, op.operands)) if op.name in ("arith.addi", "arith.subi") else 1
 
 
 def _rearranged(op: ir.Operation, per_dim: Sequence[T], for_new: T) -> tuple[T, ...]:
@@ -199,8 +216,29 @@ class Analysis:
             return self._comparison(INTEGER_PREDICATES[op.attributes["predicate"].value], *op.operands)
         raise Irregular
 
+    def _compared(self, tensor: ir.Value) -> Linear:
+        """`integers`, with guards that neither it nor a 32-bit tensor that it was widened from wraps."""
+        op = mlir.producer(tensor)
+        if tensor.type.element_type != build.integer(32):
+            is_derived = op and op.name.startswith(("arith.", *_REARRANGING))
+            for operand in op.operands if op and is_derived else ():
+                self._compared(operand)
+            return self.integers(tensor)
+        linear = self.integers(tensor)
+        if any(stride.known is None for stride in linear.strides):
+            raise Irregular
+        reaches = [
+            (s.known or 0) * (size - 1) for s, size in zip(linear.strides, tensor.type.shape, strict=True)
+        ]
+        down, up = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
+        if down:
+            self.guards.append(linear.offset.to(build.index()) + down >= -(1 << 31))
+        if up >= min(_alignment(linear.offset.value), 1 << 31):
+            self.guards.append(linear.offset.to(build.index()) + up < 1 << 31)
+        return linear
+
     def _comparison(self, predicate: str, left: ir.Value, right: ir.Value) -> Box:
-        small, large = self.integers(left), self.integers(right)
+        small, large = self._compared(left), self._compared(right)
         whole = Box.uniform(Number(True, build.integer(1)), len(small.strides))
         if small.is_uniform and large.is_uniform:
             return replace(whole, condition=small.offset.compare(predicate, large.offset))

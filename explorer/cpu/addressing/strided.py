@@ -59,9 +59,10 @@ def _describe(pointers: ir.Value, mask: ir.Value | None) -> tuple[ir.Value, list
         stride if size > 1 else stride.like(1) for stride, size in zip(linear.strides, shape, strict=True)
     ]
     operands = [part[dim].value for part in (strides, starts, counts) for dim in order]
-    if analysis.guards:
+    guard = all_of(analysis.guards)
+    if not guard.known:
         general = [_transposed(tensor, order) for tensor in (pointers, mask) if tensor is not None]
-        operands += [all_of(analysis.guards).value, *general]
+        operands += [guard.value, *general]
     return build.emit("tt.addptr", linear.base, offset.value), operands, order
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from explorer.cpu import mlir
 from explorer.cpu.mlir import ir
 
-_PURE = ("arith.", "tt.addptr", "tt.broadcast", "tt.expand_dims", "tt.make_range", "tt.splat", "tt.trans")
-_PURE += ("tt.bitcast", "tt.reshape")
+_SHAPING = ("tt.broadcast", "tt.expand_dims", "tt.make_range", "tt.reshape", "tt.splat", "tt.trans")
+_PURE = ("arith.", "tt.addptr", "tt.bitcast", *_SHAPING)
 
 
 def erase_unused(module: ir.Module) -> None:

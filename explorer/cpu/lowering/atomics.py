@@ -12,12 +12,8 @@ from explorer.cpu.mlir import ir
 from explorer.cpu.number import Number
 
 _ACQUIRE, _RELEASE = 4, 5  # In the LLVM dialect. A weaker ordering would be no faster on x86.
-# Triton's codes for the updates, and the names that `memref.atomic_rmw` has for them.
-_UPDATES = dict(
-    enumerate(("andi", "ori", "xori", "addi", "addf", "maxs", "mins", "maxu", "minu", "assign"), 1)
-)
-_KINDS = ("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu")
-_KINDS += ("minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori")
+# From Triton's RMWOp to arith's AtomicRMWKind: and, or, xor, add, fadd, max, min, umax, umin, exchange.
+_KINDS = {1: 2, 2: 14, 3: 15, 4: 1, 5: 0, 6: 6, 7: 10, 8: 7, 9: 11, 10: 3}
 _CLOCK_MONOTONIC = 1
 
 
@@ -45,7 +41,7 @@ def _load(pointer: Pointer) -> ir.Value:
 
 @rule("tt.atomic_rmw")
 def update(op: TritonOp, _: ir.Value, values: ir.Value, mask: ir.Value = None) -> ir.Value:
-    kind = _KINDS.index(_UPDATES[op.get("atomic_rmw_op")])
+    kind = _KINDS[op.get("atomic_rmw_op")]
 
     def access(pointer: Pointer, value: ir.Value) -> ir.Value:
         return build.emit("memref.atomic_rmw", value, pointer.view(), kind=kind)

@@ -17,9 +17,9 @@ Rule = Callable[..., Any]
 _RULES: dict[str, Rule] = {}
 
 _ADVICE = {
-    "tt.elementwise_inline_asm": "is GPU assembly, which has no meaning on a CPU. Write it with tl operations.",
-    "tt.make_tensor_descriptor": "is left over from triton-rewrite-tensor-descriptor-to-pointer. Switch that on.",
-    "tt.make_tensor_ptr": "is left over from triton-rewrite-tensor-pointer. Switch that on.",
+    "tt.elementwise_inline_asm": "is GPU assembly, which has no meaning on a CPU. Use tl operations.",
+    "tt.make_tensor_descriptor": "needs triton-rewrite-tensor-descriptor-to-pointer. Switch that on.",
+    "tt.make_tensor_ptr": "needs triton-rewrite-tensor-pointer. Switch that on.",
 }
 
 

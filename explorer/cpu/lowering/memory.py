@@ -64,7 +64,7 @@ class _Strided:
     window: views.Window
     is_whole: bool
     guard: ir.Value | None
-    pointers: Pointer | None
+    pointers: Pointer  # With `mask`, what to fall back on where `guard` fails.
     mask: ir.Value | None
 
     @classmethod
@@ -73,7 +73,7 @@ class _Strided:
         extents = [build.as_extent(operand) for operand in operands[: 3 * rank]]
         strides, starts, counts = (extents[part * rank : (part + 1) * rank] for part in range(3))
         guard, general, mask = (*operands[3 * rank :], None, None, None)[:3]
-        pointers = None if general is None else op.pointer(3 * rank + 3)
+        pointers = op.pointer(0 if general is None else 3 * rank + 3)
         is_whole = all(isinstance(n, int) and n == size for n, size in zip(counts, shape, strict=True))
         window = views.Window.dense(starts, counts)
         return cls(op.pointer().view(counts, strides), window, is_whole, guard, pointers, mask)
@@ -91,9 +91,7 @@ def load_block(op: TritonOp, _: ir.Value, other: ir.Value, *operands: ir.Value) 
             "memref.copy", [access.memory, block if access.is_whole else views.subview(block, access.window)]
         )
 
-    build.branch(
-        access.guard, copy, lambda: access.pointers and _gather(block, access.pointers, access.mask, other)
-    )
+    build.branch(access.guard, copy, lambda: _gather(block, access.pointers, access.mask, other))
     return build.as_tensor(block)
 
 
@@ -105,6 +103,4 @@ def store_block(op: TritonOp, _: ir.Value, values: ir.Value, *operands: ir.Value
         part = values if access.is_whole else views.sliced(values, access.window)
         build.create("bufferization.materialize_in_destination", [part, access.memory], writable=True)
 
-    build.branch(
-        access.guard, copy, lambda: access.pointers and _scatter(values, access.pointers, access.mask)
-    )
+    build.branch(access.guard, copy, lambda: _scatter(values, access.pointers, access.mask))

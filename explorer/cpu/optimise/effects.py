@@ -13,8 +13,8 @@ from explorer.cpu.views import Window
 VIEW = "memref.reinterpret_cast"  # All that the lowering reads or writes of an argument is through one.
 _ALIASES = ("memref.subview", "memref.cast", "memref.expand_shape", "memref.collapse_shape")
 _WITHOUT_EFFECTS = ("arith.", "math.", "memref.alloc", "memref.extract_", "scf.yield", VIEW, *_ALIASES)
-_NOT_WRITING = (*_WITHOUT_EFFECTS, "scf.", "memref.load", "linalg.index", "linalg.yield")
-_NOT_WRITING += ("llvm.inttoptr", "llvm.insertvalue", "llvm.mlir.", "builtin.unrealized_conversion_cast")
+_MAKING_POINTERS = ("llvm.inttoptr", "llvm.insertvalue", "llvm.mlir.", "builtin.unrealized_conversion_cast")
+_NOT_WRITING = (*_WITHOUT_EFFECTS, *_MAKING_POINTERS, "scf.", "memref.load", "linalg.index", "linalg.yield")
 
 
 def has_no_effect(op: ir.Operation) -> bool:
@@ -94,7 +94,7 @@ def _span(view: ir.Operation) -> tuple[Number, Number]:
 
 
 def is_apart(target: ir.Value, inputs: Sequence[ir.Value], op: ir.Operation) -> Number:
-    """A test, at run time, that the view `target` overlaps neither `inputs` nor what the body of `op` reads."""
+    """A test, at run time, that the view `target` overlaps neither `inputs` nor what `op`'s body reads."""
     used = dict.fromkeys([*inputs, *(operand for inner in mlir.walk(op) for operand in inner.operands)])
     read = [_view_behind(x) for x in used if isinstance(x.type, ir.MemRefType) and not _is_local(x)]
     if not all(read):

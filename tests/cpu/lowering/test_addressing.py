@@ -87,6 +87,18 @@ def test_narrow_offsets_wrap(preset):
     assert out.tolist() == [252, 253, 254, 255, 0, 1, 2, 3]
 
 
+@pytest.mark.parametrize("wide", [tl.int32, tl.int64])
+def test_a_mask_sees_its_integers_overflow(wide, preset):
+    @triton.jit
+    def positive(out, start, WIDE: tl.constexpr):
+        i = tl.arange(0, 8)
+        tl.store(out + i, 1, (start + i).to(WIDE) > 0)
+
+    out = np.zeros(8, np.int32)
+    positive[(1,)](out, 2**31 - 3, wide, preset=preset)
+    assert out.tolist() == [1, 1, 1, 0, 0, 0, 0, 0]
+
+
 def test_offsets_beyond_32_bits(preset):
     @triton.jit
     def far(address, distance, out):

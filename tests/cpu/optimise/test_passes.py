@@ -1,0 +1,111 @@
+"""Each pass of the fast preset does its job on an ordinary kernel, and holds back where it must."""
+
+import re
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+from explorer import explore
+from explorer.cpu import codegen
+from tests.explorations import explored
+from tests.kernels import CASES, matmul_case, normal
+
+
+def test_fusion_leaves_softmax_one_loop_for_each_sweep_of_the_row():
+    linalg = explored("softmax").stages["linalg"]
+    sweeps = [line for line in linalg.splitlines() if re.search(r"linalg\.\w+ .*tensor<1024x", line)]
+    assert len(sweeps) == 4  # The maximum, the exponentials, their sum, the division.
+
+
+def test_fusion_does_not_repeat_a_broadcast_exponential():
+    @triton.jit
+    def scale_rows(x, weights):
+        rows = tl.arange(0, 32)
+        tile = x + rows[:, None] * 32 + tl.arange(0, 32)[None, :]
+        tl.store(tile, tl.load(tile) * tl.exp(tl.load(weights + rows))[:, None])
+
+    linalg = explore(scale_rows)[(1,)](normal(32, 32), normal(32)).stages["linalg"]
+    assert re.search(r"linalg\.exp ins\(%\w+ : tensor<32xf32>\)", linalg)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_tutorial_kernels_are_vectorised_and_never_allocate(name):
+    optimised = explored(name).stages["llvm-ir"]
+    assert "x float>" in optimised
+    assert "@malloc" not in optimised and "@llvm.exp" not in optimised
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_reference_preset_frees_what_it_allocates(name):
+    freed = explored(name).with_options(preset="reference").after("buffer-deallocation-pipeline#1")
+    assert freed.count("memref.dealloc") >= freed.count("memref.alloc(") > 0
+
+
+def test_a_masked_row_is_not_padded():
+    assert "linalg.fill ins(%row" in explored("softmax").before("skip-masked-lanes#1")
+    assert "linalg.fill ins(%row" not in explored("softmax").after("skip-masked-lanes#1")
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_block_read_in_place_is_not_spoilt_by_a_store(masked):
+    @triton.jit
+    def swap_then_shift(a, b, n, MASKED: tl.constexpr):
+        i = tl.arange(0, 256)
+        inside = i < n if MASKED else None
+        x, y = tl.load(a + i, inside), tl.load(b + i, inside)
+        tl.store(a + i, y * 2, inside)
+        tl.store(b + i, x * 2, inside)
+        tl.store(a + i + 1, tl.load(a + i, inside) + 1, inside)
+
+    a, b, n = normal(257), normal(257, seed=1), 200 if masked else 256
+    expected_a, expected_b = a.copy(), b.copy()
+    expected_a[0], expected_a[1 : n + 1], expected_b[:n] = b[0] * 2, b[:n] * 2 + 1, a[:n] * 2
+    swap_then_shift[(1,)](a, b, n, masked)
+    np.testing.assert_array_equal([a, b], [expected_a, expected_b])
+
+
+def test_a_loop_may_swap_the_tensors_that_it_carries():
+    @triton.jit
+    def fibonacci(out, n):
+        i = tl.arange(0, 32)
+        previous, current = i * 0, i
+        for _ in range(n):
+            previous, current = current, previous + current
+        tl.store(out + i, previous)
+
+    out = np.zeros(32, np.int32)
+    fibonacci[(1,)](out, 10)
+    assert out.tolist() == [55 * i for i in range(32)]
+
+
+@pytest.mark.parametrize("arch", ["native", "avx2"])
+@pytest.mark.parametrize("blocks", [(16, 16, 16), (32, 128, 16), (2, 4, 8)])
+def test_register_tiles_cover_any_block(arch, blocks):
+    if not codegen.runs_here(arch):
+        pytest.skip(f"this CPU cannot run {arch}")
+    case = matmul_case(blocks=blocks)
+    compiled = case.kernel[case.grid](*case.args, **case.constants, arch=arch)
+    assert "llvm.intr.fmuladd" in compiled.asm["llvm-mlir"]
+    np.testing.assert_allclose(case.out, case.expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("arch", "register"), [("avx2", "%ymm"), ("avx512", "%zmm"), ("aarch64", ".4s"), ("riscv64", "vfmacc")]
+)
+def test_each_arch_multiplies_in_its_own_vectors(arch, register):
+    assert register in explored("matmul").with_options(arch=arch).stages["asm"]
+
+
+def test_fp_fusion_is_the_users_choice():
+    @triton.jit
+    def residue(x):
+        tl.store(x, tl.load(x) * tl.load(x) - tl.load(x + 1))
+
+    def run(**options):
+        x = np.array([1 + 2.0**-12, 1 + 2.0**-11], np.float32)
+        residue[(1,)](x, **options)
+        return x[0]
+
+    assert (run(), run(enable_fp_fusion=False)) == (2.0**-24, 0)
