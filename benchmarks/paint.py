@@ -58,9 +58,8 @@ def main():
             times[lines].append(view.left.root.evaluate(_PAINT))
             assert f"{lines:,} lines" in view.left.find(".tx-pane-status", "lines").inner_text()
     short, long = (statistics.median(times[lines]) for lines in SIZES)
-    print(
-        f"Painting {SIZES[0]:,} lines: {short:.0f} ms. {SIZES[1]:,} lines: {long:.0f} ms. Ratio {long / short:.2f}."
-    )
+    print(f"Painting {SIZES[0]:,} lines takes {short:.0f} ms, and {SIZES[1]:,} lines {long:.0f} ms.")
+    print(f"Ratio {long / short:.2f} (must be under 2)")
 
 
 if __name__ == "__main__":

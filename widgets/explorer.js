@@ -126,7 +126,7 @@ export class Explorer {
     const { python } = this.state.variant;
     const { origins, chains } = python ? await this.library.ask("origins", python) : { origins: [] };
     const row = origins.findIndex((chain) => chains[chain][0] === place);
-    if (row < 0) return place;
+    if (row < 0) return place.replace(/^-:(\d+)$/, "Line $1 of the IR that was read.");
     const { number, tokens } = await this.library.row(python, row);
     return [h("b", {}, `Python line ${number}`), " ", h("code", {}, highlighted(tokens, []))];
   }

@@ -82,14 +82,14 @@ def _mlir(lines: Sequence[str]) -> list[Origin]:
 def _llvm(lines: Sequence[str]) -> list[Origin]:
     nodes = {node[1]: dict(_LLVM_FIELD.findall(node[2])) for node in map(_LLVM_NODE.match, lines) if node}
 
-    def resolved(name: str | None) -> Origin:
+    def resolved(name: str) -> Origin:
         places: dict[str, Place] = {}
         while name in nodes and name not in places:
             node = nodes[name]
             scope = node if "file" in node else nodes.get(node.get("scope", ""), {})
             path = nodes.get(scope.get("file", ""), {}).get("filename", "").strip('"')
             places[name] = _place(_unescaped(path), node.get("line", 0))
-            name = node.get("inlinedAt")
+            name = node.get("inlinedAt", "")
         return tuple(places.values())
 
     known = {name: resolved(name) for name in nodes}

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from unittest.mock import patch
 
-import explorer
 from explorer.cli import CommandError
 
 if TYPE_CHECKING:
@@ -101,7 +100,7 @@ def _show(original: Exploration, arguments: argparse.Namespace, terminal: Termin
 
 def _open(file: Path, target: str | None) -> tuple[list[Exploration], int]:
     """The file's explorations, and the exit status so far."""
-    from explorer.exploration import explore_ir
+    from explorer.exploration import explore_ir, load
     from explorer.pipeline.changes import SIZE_LIMIT
     from explorer.saving import is_saved
 
@@ -109,7 +108,7 @@ def _open(file: Path, target: str | None) -> tuple[list[Exploration], int]:
     if file.suffix == ".py":
         return _launches_of(file, target or "cpu")
     if file.suffix == ".explorer" or is_saved(file):
-        loaded = explorer.load(file)
+        loaded = load(file)
         return [loaded.with_target(target) if target else loaded], 0
     if size > SIZE_LIMIT:
         raise CommandError(f"{file} has {size >> 20} MiB. The limit for IR is {SIZE_LIMIT >> 20} MiB.")

@@ -64,10 +64,10 @@ def ablation(result: Ablation) -> Html:
 
     def cells(row: Worth) -> list[object]:
         remark = {"noise": "within noise", "wrong": "✖ wrong result"}.get(row.status)
-        span = sorted((0.0, math.log(row.ratio or 1)))
+        start, stop = sorted((0.0, math.log(row.ratio or 1)))
         return [
             _step(row.label, row.steps[0]),
-            charts.bar(*span, min(logarithms), max(logarithms), faint=row.status != "differs"),
+            charts.bar(start, stop, min(logarithms), max(logarithms), faint=row.status != "differs"),
             tag("span" if remark else "b", f"{row.ratio:.2f}×"),
             _amount(result.metric, row.value or 0),
             *(row.resources.get(name) for name in figures),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -31,10 +30,10 @@ def show(*explorations: Exploration, notes: Sequence[str] = ()) -> ExplorerWidge
 
 def write_page(exploration: Exploration, path: str | PathLike[str]) -> None:
     """One HTML file with the widget's panes, diffs and links, which needs no kernel and no network."""
+    from explorer.files import replacing
     from explorer.render.page import offline_page
     from explorer.widgets.workbench import Workbench
 
     state, answers = Workbench([exploration]).snapshot()
-    Path(path).write_text(
-        offline_page(f"{exploration.name} on {exploration.target}", state, answers), "utf-8"
-    )
+    with replacing(path) as file:
+        file.write(offline_page(f"{exploration.name} on {exploration.target}", state, answers).encode())

@@ -54,7 +54,7 @@ def _accesses(variant: Variant) -> Finding:
 def _sweep(variant: Variant, values: dict[str, str]) -> Finding:
     if not values:
         raise ValueError("Type the values to try in at least one box.")
-    axes = {
+    axes: dict[str, Any] = {
         name: [typed_value(each) for each in text.split(",") if each.strip()] for name, text in values.items()
     }
     return Finding(investigations.sweep(variant.exploration.sweep(**axes)))

@@ -58,9 +58,8 @@ class ExplorerWidget(anywidget.AnyWidget):
         variant = self._workbench.variant
         shown = variant.exploration
         stages = shown.stages if variant.compiled else {}
-        return static_copy(
-            self._name, f"{shown.name} on {shown.target}", stages, variant.error and str(variant.error)
-        )
+        failure = str(variant.error) if variant.error else None
+        return static_copy(self._name, f"{shown.name} on {shown.target}", stages, failure)
 
     def _receive(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
         if "query" in message:

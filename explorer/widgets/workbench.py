@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -62,7 +63,7 @@ class Workbench:
 
     def command(self, command: str, ticket: str = "", details: dict[str, Any] | None = None) -> None:
         """Returns at once. The state's `handled` is the ticket when the command has been taken up."""
-        action = {
+        commands: dict[str, Callable[..., None]] = {
             "start": lambda: None,
             "show": self._show,
             "choose": self._choose,
@@ -70,9 +71,8 @@ class Workbench:
             "compare": self._compare,
             "investigate": self._add_task,
             "cancel": self._stop,
-        }.get(command) or (
-            lambda **details: self._show(_CHANGES[command](self.variant.exploration, **details))
-        )
+        }
+        action = commands.get(command, functools.partial(self._change, command))
 
         def take_up() -> None:
             self._refusal, self._stopped, self._progress = "", False, Progress("Compiling", 0, 0)
@@ -110,6 +110,9 @@ class Workbench:
         )
         queries = self.documents.queries(sorted(variant.keys), diffs)
         return self.state(), {query: self.documents.answer(query) for query in queries}
+
+    def _change(self, command: str, /, **details: Any) -> None:
+        self._show(_CHANGES[command](self.variant.exploration, **details))
 
     def _show(self, exploration: Exploration) -> None:
         if exploration is not self.variant.exploration:

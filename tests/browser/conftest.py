@@ -8,11 +8,9 @@ from tests.browser import jupyter
 PREAMBLE = """
 %load_ext explorer
 import numpy as np, triton, triton.language as tl
-from explorer import ExplorerWidget, explore
+from explorer import ExplorerWidget
 from tests.kernels import *
-
-def explored(case, target="cpu"):
-    return explore(case.kernel, target, {"out": case.expected})[case.grid](*case.args, **case.constants)
+from tests.explorations import explored
 """
 
 
@@ -43,7 +41,8 @@ def server(browser, tmp_path_factory):
 def open_notebook(server, browser):
     notebook = server.open(browser, "tests.ipynb")
     notebook.printed(PREAMBLE)
-    return notebook
+    yield notebook
+    notebook.close()
 
 
 @pytest.fixture
@@ -57,9 +56,9 @@ def lab(open_notebook):
 
 @pytest.fixture
 def add(lab):
-    return lab.explore("widget = ExplorerWidget(explored(add_case()))\nwidget")
+    return lab.explore("widget = ExplorerWidget(explored())\nwidget")
 
 
 @pytest.fixture
 def softmax(lab):
-    return lab.explore("widget = ExplorerWidget(explored(softmax_case()))\nwidget")
+    return lab.explore("widget = ExplorerWidget(explored('softmax'))\nwidget")

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import nbformat
@@ -74,10 +74,10 @@ def server(folder):
         yield Server(folder, _address(process, home), token)
     finally:
         process.terminate()
-        try:
-            process.wait(30)
-        finally:
-            process.kill()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(10)
+        process.kill()  # Kernels end when their server has gone.
+        process.wait()
 
 
 def _address(process, home):
@@ -163,6 +163,10 @@ class Notebook:
             "application/vnd.jupyter.widget-view+json" in output.get("data", ()) for output in outputs
         ), outputs
         return View(self.cell(cell).locator(".tx-explorer").first).settled()
+
+    def close(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+        self.page.close()
 
     def use_theme(self, theme):
         self.command("apputils:change-theme", theme=f"JupyterLab {theme}")

@@ -36,8 +36,8 @@ def test_a_pass_is_inserted_and_moved(add, lab):
     expect(add.right.find(".tx-added", "linalg.generic").first).to_be_attached()
     add.button("Move later").click()
     add.settled()
-    order = 'names = [step.name for step in widget.exploration.steps]; print(names[names.index("linalg-generalize-named-ops") - 1])'
-    assert lab.printed(order) == "canonicalize"
+    order = lab.printed("print(*(step.name for step in widget.exploration.steps))")
+    assert "triton-to-linalg canonicalize linalg-generalize-named-ops" in order
 
 
 def test_ablate_shows_progress_can_be_cancelled_and_draws_a_chart(add):
@@ -79,7 +79,7 @@ def test_another_cpus_assembly_is_shown_but_not_run(add):
 
 
 def test_layouts_and_access_widths(lab):
-    view = lab.explore('explored(add_case(4096, 1024), "cuda:80")')
+    view = lab.explore('explored("add", "cuda:80", n=4096, block=1024)')
     view.right.tab("TTGIR").click()
     view.right.line("tt.make_range").locator(".tx-value").first.click()
     expect(view.report.find("td[title^='[5]:']")).to_have_attribute(
@@ -96,13 +96,13 @@ def test_layouts_and_access_widths(lab):
 
 
 def test_a_target_that_cannot_run_offers_the_cpu(lab):
-    view = lab.explore('explored(add_case(), "hip:gfx942")')
+    view = lab.explore('explored("add", "hip:gfx942")')
     view.button("Run").click()
     view.button("Run on the CPU").click()
     expect(view.find(".tx-verdict")).to_contain_text("matches NumPy")
 
 
 def test_results_draw_themselves(lab):
-    lab.run("ex = explored(add_case())\ndisplay(ex.run(), ex.bisect(), ex.inside_llvm(), ex.remarks())")
+    lab.run("ex = explored()\ndisplay(ex.run(), ex.bisect(), ex.inside_llvm(), ex.remarks())")
     texts = ["✔ matches NumPy", "No step is to blame", "LoopVectorize", "vectorized loop"]
     expect(lab.cell(0).locator(".tx-report")).to_contain_text(texts)

@@ -59,7 +59,7 @@ def test_each_distinct_launch_is_in_the_chooser(lab):
 
 
 def test_mlir_text_can_be_looked_at_but_not_run(lab):
-    ttir = lab.printed('print(explored(add_case()).stages["ttir"])')
+    ttir = lab.printed('print(explored().stages["ttir"])')
     view = lab.explore(f"%%mlir\n{ttir}")
     view.left.line("tt.store").click()
     expect(view.right.find(".tx-linked").first).to_be_in_viewport()

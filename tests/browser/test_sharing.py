@@ -6,7 +6,7 @@ from tests.browser.jupyter import View, console_errors
 
 
 def test_the_offline_page_has_the_panes_diffs_and_links(lab, server, browser):
-    lab.printed('explored(softmax_case()).to_html("page.html")')
+    lab.printed('explored("softmax").to_html("page.html")')
     page = browser.new_page(offline=True, color_scheme="dark")
     errors = console_errors(page)
     page.goto((server.folder / "page.html").as_uri())
@@ -25,7 +25,7 @@ def test_the_offline_page_has_the_panes_diffs_and_links(lab, server, browser):
 
 
 def test_a_saved_notebook_shows_the_stages_with_no_kernel(lab, server, browser):
-    lab.explore("explored(add_case())")
+    lab.explore("explored()")
     expect(lab.cell(0).locator(".tx-static")).to_be_hidden()
     lab.command("docmanager:save")
     saved = nbformat.read(server.folder / "tests.ipynb", as_version=4)
@@ -39,7 +39,7 @@ def test_a_saved_notebook_shows_the_stages_with_no_kernel(lab, server, browser):
     reopened = server.open(browser, "reopened.ipynb", "notebooks")
     expect(reopened.page.locator(".tx-static details[open]")).to_be_visible()
     expect(reopened.page.locator(".tx-static summary")).to_have_count(5)
-    reopened.page.close()
+    reopened.close()
 
 
 def test_it_works_in_notebook_7(server, browser):
@@ -49,5 +49,5 @@ def test_it_works_in_notebook_7(server, browser):
     view.switch("inline#1")
     view.button("Run").click()
     expect(view.find(".tx-verdict")).to_contain_text("matches NumPy")
-    notebook.page.close()
     assert notebook.errors == []
+    notebook.close()

@@ -9,7 +9,7 @@ gate = threading.Event()
 def held(text):
     gate.wait(120)
     return text
-widget = ExplorerWidget(explored(add_case()).with_pass(held, after="triton-to-linalg"))
+widget = ExplorerWidget(explored().with_pass(held, after="triton-to-linalg"))
 widget
 """
 
@@ -75,8 +75,9 @@ def test_controls_come_from_the_target_and_copy_as_code_rebuilds_the_variant(add
     add.field("num_warps").select_option("8")
     add.settled().switch("tritongpu-coalesce#1")
     add.button("Copy as code").click()
-    same = f'ex = explored(add_case())\nprint(({clipboard(add)}).stages["ptx"] == widget.exploration.stages["ptx"])'
-    assert "num_warps=8" in same and lab.printed(same) == "True"
+    code = clipboard(add)
+    assert "num_warps=8" in code
+    assert lab.printed(f"ex = explored()\nprint({code}.stages == widget.exploration.stages)") == "True"
     add.tab("Resources").click()
     expect(add.report.root).to_contain_text("registers per thread")
 
@@ -98,7 +99,7 @@ def test_stages_appear_as_they_arrive_and_a_newer_click_wins(lab):
 def test_two_explorers_in_an_hbox_are_independent_and_can_be_observed(lab):
     lab.run(
         "from ipywidgets import HBox\n"
-        "first, second = ExplorerWidget(explored(softmax_case())), ExplorerWidget(explored(softmax_case()))\n"
+        "first, second = ExplorerWidget(explored('softmax')), ExplorerWidget(explored('softmax'))\n"
         'seen = []\nfirst.observe(lambda change: seen.append(change.new.as_code()), "exploration")\n'
         "HBox([first, second])"
     )
@@ -109,5 +110,5 @@ def test_two_explorers_in_an_hbox_are_independent_and_can_be_observed(lab):
     expect(second.step("inline#1").get_by_role("checkbox")).to_be_checked()
     expect(second.find(".tx-linked")).to_have_count(0)
     assert lab.printed("print(*seen)") == 'ex.without("inline#1")'
-    lab.printed("second.exploration = explored(add_case())")
+    lab.printed("second.exploration = explored()")
     expect(second.left.line("def add(")).to_be_visible()
