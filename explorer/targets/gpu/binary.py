@@ -27,9 +27,9 @@ class Binary:
 
 
 def of(ptxas: sass.Ptxas, trace: Trace) -> Binary:
-    """Raises LaunchError if the trace's last text is not what its PTX assembles to."""
+    """Raises LaunchError if the SASS was changed, and so is not what the PTX assembles to."""
     ptx, lowered = trace.stages["ptx"], trace.stages["llvm-mlir"]
-    if trace.stages["sass"] != ptxas(ptx):
+    if any(step.edited or (step.inserted and step.changed) for step in trace.steps if step.stage == "sass"):
         raise LaunchError(
             "Changed SASS cannot run, since NVIDIA offers no assembler for it. Edit the PTX instead."
         )

@@ -30,12 +30,13 @@ class Ptxas:
     options: Options
 
     def __call__(self, ptx: str) -> str:
-        return _listing(*assemble(self, ptx))
+        cubin, report = assemble(self, ptx)
+        return report + _disassembly(cubin)
 
 
 @functools.lru_cache(maxsize=64)
 def assemble(ptxas: Ptxas, ptx: str) -> tuple[bytes, str]:
-    """The cubin, and what ptxas said of it."""
+    """The cubin, and what ptxas said of it. It is kept so that a launch need not assemble it again."""
     with knobs.nvidia.scope(), contextlib.redirect_stdout(io.StringIO()) as log:
         knobs.nvidia.dump_ptxas_log = True
         try:
@@ -49,12 +50,11 @@ def assemble(ptxas: Ptxas, ptx: str) -> tuple[bytes, str]:
     return cubin, "".join(f"// {line}\n" for line in report)
 
 
-@functools.lru_cache(maxsize=64)
-def _listing(cubin: bytes, report: str) -> str:
+def _disassembly(cubin: bytes) -> str:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         Path(file.name).write_bytes(cubin)
         flags = ["--print-code", "--print-line-info-inline", "--no-dataflow"]
         done = subprocess.run([knobs.nvidia.nvdisasm.path, *flags, file.name], capture_output=True)
     if done.returncode:
         raise StepError(done.stderr.decode(errors="replace").strip())
-    return report + done.stdout.decode(errors="replace")
+    return done.stdout.decode(errors="replace")

@@ -1,5 +1,6 @@
 """The recorded pipelines are Triton's own, and can be switched, edited and added to."""
 
+import random
 import re
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from explorer import explore_ir
 from explorer.targets import gpu
+from explorer.targets.base import LaunchError
 from explorer.targets.gpu import roles
 from tests.kernels import add_case, matmul_case, softmax_case
 from tests.targets.gpu.cases import (
@@ -182,9 +184,23 @@ def test_a_broken_edit_is_reported_at_its_line(add, stage):
     assert (error.step, error.ir_line) == (last.id, number + 1)
 
 
+@pytest.mark.versions
+@pytest.mark.parametrize("seed", range(3))
+def test_carrying_on_from_a_steps_text_gives_the_same_ptx(matmul, seed):
+    step = random.Random(seed).choice([step for step in matmul.steps[:-3] if step.changed])
+    assert matmul.edited(step.id, f"// Read again.\n{step.text}").stages["ptx"] == matmul.stages["ptx"]
+
+
+def test_a_toggle_that_leaves_the_ptx_alone_does_not_assemble_again(add):
+    step = "tritongpu-remove-layout-conversions#1"
+    untouched, variant = add.steps[-1], add.without(step)
+    assert variant.after(step) != add.after(step)
+    assert (variant.steps[-1].text, variant.steps[-1].seconds) == (untouched.text, untouched.seconds)
+
+
 def test_edited_sass_is_not_passed_off_as_the_cubin(add):
     edited = add.edited("ptxas", add.stages["sass"].replace("FADD", "FMUL"))
-    with pytest.raises(Exception, match="Edit the PTX"):
+    with pytest.raises(LaunchError, match="Edit the PTX"):
         gpu.find("cuda:90").binary(edited.program, edited.compile())
 
 
