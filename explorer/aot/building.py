@@ -84,6 +84,8 @@ def build(
     name = program.name if out_name is None else out_name
     if not c_text.is_identifier(name):
         raise ValueError(f"{name!r} cannot be the name of a C function. Give another as the out name.")
+    if not exploration.sources:
+        raise ValueError("This exploration began as IR, which does not say what the kernel's parameters are.")
     if grid is None and exploration.grid is None:
         raise ValueError('There was no launch to take the grid from. Give one, such as "(n + 255) / 256".')
     entries = signatures.of_program(program) if entries is None else entries

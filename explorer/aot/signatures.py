@@ -59,12 +59,6 @@ def _entry(name: str, text: str, is_constexpr: bool) -> Entry:
 
 def of_program(program: Program) -> list[Entry]:
     """The signature that a launch's arguments came to."""
-    if (
-        not program.declared
-        and "tt.func" in program.text
-        and not re.search(r"tt\.func[^(]*\(\)", program.text)
-    ):
-        raise ValueError("This exploration began as IR, which does not say what the kernel's parameters are.")
     entries = []
     for parameter in program.declared:
         name, type_ = parameter.name, parameter.type

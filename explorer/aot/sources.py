@@ -27,9 +27,7 @@ def for_cpu(variant: Variant, grid: list[str], target: Any, program: Program, tr
 
     options, assembly = CpuOptions.of(program.options), trace.stages["asm"]
     # Variants of a kernel all have its name, so that stays inside each file.
-    private = re.sub(r"(?m)^\s*\.globa?l\s.*\n", "", assembly)
-    # GNU's assembler takes a file's folder apart from its name only in DWARF 5.
-    private = re.sub(r'(?m)^(\s*\.file\s+\d+ ".*)" "', r"\1/", private)
+    private = re.sub(r"(?m)^\s*\.globa?l\s.*\n", "", _for_gnu(assembly))
     name, symbol = f"{variant.function}_program", abi.entry_symbol(program.name)
     in_order = options.preset == "reference" or abi.PRINT in assembly
     passed = _passed(variant)
@@ -63,7 +61,13 @@ def _runtime(arch: str) -> str:
         )
     text = re.sub(r"(?m)^define (?!internal|private|weak)", "define weak ", source())
     target_machine = machine.target_machine()
-    return target_machine.emit_assembly(codegen.parse(text, target_machine))
+    return _for_gnu(target_machine.emit_assembly(codegen.parse(text, target_machine)))
+
+
+def _for_gnu(assembly: str) -> str:
+    """GNU's assembler wants a source file's path in one piece, and lacks LLVM's finer names for RISC-V."""
+    joined = re.sub(r'(?m)^(\s*\.file\s+\d+ ".*)" "', r"\1/", assembly)
+    return re.sub(r'(?m)^(\s*\.attribute\s+5, )"rv64.*', r'\1"rv64gcv"', joined)
 
 
 def for_cuda(variant: Variant, grid: list[str], target: Any, program: Program, trace: Trace) -> Files:

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def with_python(source: Any) -> Any:
-    """An `ASTSource` whose kernel has its Python function, which Inductor drops when it compiles in a child."""
+    """An `ASTSource` whose kernel has its Python function, which Inductor drops in its compile pool."""
     kernel = getattr(source, "fn", None)
     if kernel is None or kernel.fn is not None:
         return source

@@ -10,7 +10,7 @@ import pytest
 import triton
 import triton.language as tl
 
-from explorer import aot, explore, explore_source
+from explorer import aot, explore, explore_ir, explore_source
 from explorer.cli import main
 from tests.aot.c_programs import KERNELS, cc, explorer, needs_cc, spies
 from tests.kernels import add, add_case, matmul, matmul_case, normal
@@ -278,6 +278,14 @@ def test_a_bad_request_is_explained_and_writes_nothing(tmp_path, capsys, flags, 
     assert main(["compile", *flags_for(tmp_path, ANY, 4), "-t", "cpu", *flags]) == 1
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_an_exploration_that_c_cannot_call_is_refused(tmp_path):
+    specialised = explore_source(aot.specialise(add, f"{ANY}, 4"))
+    with pytest.raises(ValueError, match="no launch to take the grid from"):
+        specialised.export(tmp_path)
+    with pytest.raises(ValueError, match="began as IR"):
+        explore_ir(specialised.program.text).export(tmp_path, grid="1")
 
 
 def test_a_notebook_sees_variants_side_by_side_the_dispatcher_and_a_calls_branch():
