@@ -5,19 +5,18 @@ from __future__ import annotations
 import math
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
-from explorer import targets
-from explorer.cpu import plain_launch
+from explorer import precompiled, targets
 from explorer.exploration import Expect, Exploration
 from explorer.frontend import generate, intercept, kernels, memory
 from explorer.frontend.arguments import Inputs
 from explorer.frontend.launch import Launch, Request
 from explorer.frontend.program import Program
 from explorer.frontend.values import behind_addresses, buffers_in, stand_ins
+from explorer.origins import option_names
 from explorer.pipeline import Trace
 from explorer.running import launching
 from explorer.running.references import fits
@@ -54,6 +53,7 @@ class Capture:
         self._shown: dict[object, Exploration] = {}
         self._compiled: dict[object, _Code] = {}
         self._mentioned: list[object] = []
+        self._notes: dict[str, None] = {}
         self._counts: Counter[object] = Counter()
 
     @property
@@ -62,21 +62,24 @@ class Capture:
 
     @property
     def notes(self) -> list[str]:
-        if max(self._counts.values(), default=0) < _LOOKS_LIKE_A_BENCHMARK:
-            return []
-        return [
-            "Each launch here copies its arrays to a worker and back, so time kernels with bench() instead."
-        ]
+        return list(self._notes)
 
     def notice(self, request: Request, decorated: Request) -> None:
-        key, mentioned = _identity(request, self._target)
-        if key not in self._shown:
-            self._mentioned.append(mentioned)
-            self._show(key, decorated)
+        try:
+            key, mentioned = _identity(request, self._target)
+            if key not in self._shown:
+                self._mentioned.append(mentioned)
+                self._show(key, decorated)
+        except ValueError as error:  # The GPU may well run what cannot be explored.
+            self._notes[f"A launch of {request.kernel.__name__} is not shown. {error}"] = None
 
     def launch(self, request: Request, decorated: Request) -> None:
         key, code = self._for_cpu(request)
         self._counts[key] += 1
+        if self._counts[key] == _LOOKS_LIKE_A_BENCHMARK:
+            self._notes[
+                "Each launch here copies its arrays to a worker and back. For timings, use bench()."
+            ] = None
         if key not in self._shown:
             self._show(key, decorated)
         name = code.program.name
@@ -111,7 +114,7 @@ class Capture:
         key, mentioned = _identity(request, self._cpu)
         if key not in self._compiled:
             variant = Variant.of_request(request, self._cpu, strict=False)
-            elsewhere = {*request.kernel.arg_names, *generate.option_names(self._target.backend())}
+            elsewhere = {*request.kernel.arg_names, *option_names(self._target)}
             variant.origin.check_names(self._cpu, sorted(request.keywords - elsewhere))
             self._compiled[key] = _Code(
                 variant.subject.program, variant.compile(), variant.subject.why_not_runnable
@@ -136,8 +139,7 @@ def _identity(request: Request, target: Target) -> tuple[object, object]:
     signature = request.signature or generate.signature_of(function, target.backend(), passed)
     functions = kernels.called_by(function, signature.constants.values())
     mentioned = [*functions, *(value for caller in functions for value in kernels.scope_of(caller).values())]
-    known = generate.option_names(target.backend())
-    options = sorted((name, repr(values[name])) for name in request.keywords if name in known)
+    options = sorted((name, repr(values[name])) for name in request.keywords - set(function.arg_names))
     return (repr(signature), repr(options), *map(id, mentioned)), mentioned
 
 
@@ -163,11 +165,6 @@ def capture(target: str = "cpu", expect: Expect = None, timeout: float = TIMEOUT
     are copied back if it succeeds; if not, it raises KernelError. `expect` serves the launches that it fits.
     """
     found = Capture(targets.find(target), expect, timeout)
-
-    def launch_compiled(source: Any, options: Mapping[str, Any], grid: Any, arguments: Sequence[Any]) -> None:
-        request = Request.compiled(source, options, grid, arguments)
-        found.launch(request, request)
-
     compilers.warm()
-    with intercept.intercepted(found), plain_launch.intercepted(launch_compiled):
+    with intercept.intercepted(found), precompiled.intercepted(found):
         yield found

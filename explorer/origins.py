@@ -20,6 +20,22 @@ from explorer.targets.base import Target
 _READ_BY_THE_FRONTEND = ("sanitize_overflow", "default_dot_input_precision")
 
 
+def option_names(target: Target) -> list[str]:
+    """A GPU's `arch` is in the name of its target, so it is an option only where a target offers it."""
+    has_arch = any(option.name == "arch" for option in target.options())
+    return [name for name in generate.default_options(target.backend()) if name != "arch" or has_arch]
+
+
+def _options_among(target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
+    names = option_names(target)
+    options = {name: value for name, value in given.items() if name in names}
+    for option in target.options():
+        if isinstance(option.default, bool) and options.get(option.name) not in (True, False, None):
+            raise ValueError(f"{option.name} is True or False, not {options[option.name]!r}.")
+    generate.check_options(target.backend(), options)
+    return options
+
+
 class Origin(ABC):
     sources: tuple[Source, ...]
 
@@ -52,7 +68,7 @@ class FromLaunch(Origin):
 
     def check_names(self, target: Target, names: Sequence[str]) -> None:
         valid = [*self.launch.constexpr_names, *(name for config in self.configs for name in config)]
-        valid += generate.option_names(target.backend())
+        valid += option_names(target)
         for name in (name for name in names if name not in valid):
             if name in self.launch.function.arg_names:
                 raise ValueError(
@@ -111,7 +127,7 @@ class FromLaunch(Origin):
 def program_of(
     function: Any, target: Target, signature: generate.Signature, keywords: Mapping[str, Any]
 ) -> tuple[Program, Failure | None]:
-    options = generate.checked_options(target.backend(), keywords)
+    options = _options_among(target, keywords)
     if kernels.is_interpreted(function):  # Triton's own library is interpreted too in this process.
         return ask(_generate_unpacked, shipping.pack((function, signature)), target, options)
     return generate.generate(function, target.backend(), signature, options)
@@ -137,7 +153,7 @@ class FromText(Origin):
     sources: tuple[Source, ...] = ()
 
     def check_names(self, target: Target, names: Sequence[str]) -> None:
-        valid = generate.option_names(target.backend())
+        valid = option_names(target)
         built_in = {*self.constexprs, *_READ_BY_THE_FRONTEND}
         if self.program.stage == "ttgir" or self.program.language == "gluon":
             built_in |= {"num_warps", "num_ctas"}
@@ -154,17 +170,15 @@ class FromText(Origin):
         options, moved = dict(self.program.options), target.name != self.target_name
         if moved and (self.program.stage != "ttir" or self.program.language != "triton"):
             raise ValueError(f"This IR is for {self.target_name}, not {target.name}.")
-        if moved:
-            options.pop("arch", None)
         if moved or settings:
-            options = generate.checked_options(target.backend(), {**options, **settings})
+            options = _options_among(target, {**options, **settings})
         program = replace(self.program, options=options)
         return Subject(target, program, self.failure, self.inputs, Given(self.answer), self.constexprs)
 
 
 def from_source(source: Any, target: Target, options: Mapping[str, Any]) -> FromText:
     """A kernel that has a signature and no arguments."""
-    valid, signature = generate.option_names(target.backend()), generate.Signature.of_source(source)
+    valid, signature = option_names(target), generate.Signature.of_source(source)
     for name in (name for name in options if name not in valid):
         raise unknown_name("option", name, valid)
     program, failure = program_of(

@@ -107,10 +107,7 @@ class Variant:
     def with_target(self, target: Target) -> Variant:
         if target.name == self.subject.target.name:
             return self
-        # Backends agree on what most options mean, but not on this one.
-        return self._respecialised(
-            target, {name: value for name, value in self.settings.items() if name != "arch"}
-        )
+        return self._respecialised(target, self.settings)
 
     def _respecialised(self, target: Target, settings: Mapping[str, Any]) -> Variant:
         return replace(

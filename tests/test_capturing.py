@@ -166,3 +166,19 @@ def test_a_kernel_compiled_before_the_block_is_seen_as_inductors_are():
     assert "tt.divisibility" not in ex.program.text
     assert ex.with_options(BLOCK=32).run().ok
     assert "tensor<32xf32>" in ex.with_options(BLOCK=32).program.text
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+def test_launches_on_a_gpu_run_there_and_are_kept():
+    tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (64, 128)], key=["n"])(add)
+    x, out = torch.randn(1000, device="cuda"), torch.zeros(1000, device="cuda")
+    with capture("cuda", expect=lambda x, y: {"out": x + y}) as found:
+        tuned[lambda meta: (triton.cdiv(1000, meta["BLOCK"]),)](x, x, out, 1000)
+        fused = torch.compile(lambda x: x.relu() * 3)(x)
+    assert torch.equal(out, 2 * x)
+    assert torch.equal(fused, x.relu() * 3)
+    ours, inductors, *_ = found.explorations
+    assert (ours.name, ours.run().verdict, found.notes) == ("add", "match", [])
+    assert inductors.name.startswith("triton_poi_fused")
+    assert inductors.run().outputs["out_ptr0"].tolist() == fused.tolist()

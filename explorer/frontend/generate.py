@@ -62,19 +62,16 @@ def _parsed(backend: Any, options: Mapping[str, Any]) -> Any:
         return backend.parse_options(dict(options))
 
 
-def option_names(backend: Any) -> list[str]:
-    return list(vars(_parsed(backend, {})))
+def default_options(backend: Any) -> dict[str, Any]:
+    return dict(vars(_parsed(backend, {})))
 
 
-def checked_options(backend: Any, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `given` that are the backend's options. A value that it refuses is a ValueError."""
-    known = option_names(backend)
-    options = {name: value for name, value in given.items() if name in known}
+def check_options(backend: Any, options: Mapping[str, Any]) -> None:
+    """A value that the backend refuses is a ValueError."""
     try:
         _parsed(backend, options)
     except (AssertionError, TypeError) as error:
         raise ValueError(f"The target refuses the options {options}: {error}") from None
-    return options
 
 
 def ambient_options(function: Any) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITFunction
 
 from explorer.frontend.launch import Request
-from explorer.frontend.values import buffers_in
+from explorer.frontend.values import mapped
 
 
 class Listener(Protocol):
@@ -37,7 +37,10 @@ class _Context(threading.local):
 
 
 def is_on_host(request: Request) -> bool:
-    return all(buffer.on_host for buffer in buffers_in(request.values))
+    devices = set()
+    for name, value in request.values.items():
+        mapped(name, value, lambda _, leaf: devices.add(str(getattr(leaf, "device", "cpu"))))
+    return devices <= {"cpu"}
 
 
 @contextmanager
@@ -61,16 +64,12 @@ def intercepted(listener: Listener) -> Iterator[None]:
         return _Compiled(lambda: original(function, *args, grid=grid, warmup=True, **kwargs))
 
     def run_decorator(original: Any, decorator: Any, *args: Any, **kwargs: Any) -> Any:
-        outer = context.outermost
-        context.outermost = outer or decorator
-        try:
+        with holding(context, "outermost", context.outermost or decorator):
             return original(decorator, *args, **kwargs)
-        finally:
-            context.outermost = outer
 
     def try_config(original: Any, tuner: Any, *args: Any, config: Any, **meta: Any) -> Any:
-        context.trials = trials = list[float]()
-        try:
+        trials: list[float] = []
+        with holding(context, "trials", trials):
             if not is_on_host(Request.of(tuner, None, args, meta)):
                 return original(tuner, *args, config=config, **meta)
             chosen = {**meta, **config.all_kwargs()}
@@ -78,8 +77,6 @@ def intercepted(listener: Listener) -> Iterator[None]:
                 config.pre_hook({**tuner.nargs, **chosen})
             tuner.fn.run(*args, **chosen)
             return [min(trials, default=math.inf) * 1000] * 3  # Three quantiles, in milliseconds.
-        finally:
-            context.trials = None
 
     interpreter = sys.modules.get("triton.runtime.interpreter")
     with ExitStack() as patches:
@@ -89,6 +86,16 @@ def intercepted(listener: Listener) -> Iterator[None]:
             patches.enter_context(_wrapped(owner, "run", run_decorator))
         patches.enter_context(_wrapped(Autotuner, "_bench", try_config))
         yield
+
+
+@contextmanager
+def holding(owner: Any, name: str, value: Any) -> Iterator[None]:
+    previous = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, previous)
 
 
 @contextmanager

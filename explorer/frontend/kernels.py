@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 import functools
 import inspect
 import sys
@@ -60,12 +61,28 @@ def definition_of(function: Any) -> tuple[int, str]:
 
 def scope_of(function: Any) -> dict[str, Any]:
     """The global and enclosed values that a jit function's text names."""
+    if hasattr(function, "frozen_scope"):
+        return function.frozen_scope
     python = function.fn
     cells = zip(python.__code__.co_freevars, python.__closure__ or (), strict=True)
     visible = ChainMap({name: cell.cell_contents for name, cell in cells}, python.__globals__)
     in_head, in_body, _ = _mentions(definition_of(function)[1])
     names = in_head | in_body - {*python.__code__.co_varnames, *python.__code__.co_cellvars}
     return {name: visible[name] for name in sorted(names) if name in visible}
+
+
+def frozen(function: Any, copies: dict[int, Any] | None = None) -> Any:
+    """A copy of a jit function that goes on seeing today's values of the names in it, as its callees do."""
+    copies = {} if copies is None else copies
+    if id(function) not in copies:
+        copies[id(function)] = twin = copy.copy(function)
+        twin.frozen_scope = scope = {
+            name: frozen(value, copies) if is_jitted(value) and not is_tritons_own(value) else value
+            for name, value in scope_of(function).items()
+        }
+        if not is_interpreted(function):
+            twin.get_capture_scope = lambda: function.get_capture_scope() | scope
+    return copies[id(function)]
 
 
 @functools.lru_cache(maxsize=256)

@@ -81,7 +81,8 @@ class Bound:
 class Launch:
     """A kernel with its decorators, its grid, and a snapshot of what it was passed."""
 
-    kernel: Any
+    decorators: Sequence[Any]  # Autotuners and heuristics, outermost first.
+    function: Any
     grid: Any
     snapshot: Snapshot
     keywords: frozenset[str]
@@ -89,12 +90,9 @@ class Launch:
 
     @classmethod
     def of(cls, request: Request, indirect: Sequence[Buffer] = ()) -> Launch:
-        snapshot = Snapshot.of(request.values, indirect)
-        return cls(request.kernel, _frozen(request.grid), snapshot, request.keywords, request.signature)
-
-    @property
-    def function(self) -> Any:
-        return kernels.unwrap(self.kernel)[1]
+        decorators, function = kernels.unwrap(request.kernel)
+        snapshot, grid = Snapshot.of(request.values, indirect), _frozen(request.grid)
+        return cls(decorators, kernels.frozen(function), grid, snapshot, request.keywords, request.signature)
 
     @property
     def constexpr_names(self) -> list[str]:
@@ -106,7 +104,7 @@ class Launch:
     @property
     def configs(self) -> list[dict[str, Any]]:
         """The settings that the kernel's autotuner would try."""
-        tuners = [layer for layer in kernels.unwrap(self.kernel)[0] if isinstance(layer, Autotuner)]
+        tuners = [layer for layer in self.decorators if isinstance(layer, Autotuner)]
         return [
             config.all_kwargs()
             for tuner in tuners
@@ -115,10 +113,10 @@ class Launch:
 
     def bind(self, settings: Mapping[str, Any]) -> Bound:
         """`settings` win over the launch's own values, the autotuner's and the heuristics'."""
-        layers, function = kernels.unwrap(self.kernel)
+        function = self.function
         snapshot = replace(self.snapshot, values={**self.snapshot.values, **stand_ins(settings)})
         positional = set(self.snapshot.values) - self.keywords - set(settings)
-        for layer in layers:
+        for layer in self.decorators:
             if isinstance(layer, Autotuner):
                 snapshot = _configured(layer, snapshot, set(snapshot.values) - positional)
                 continue

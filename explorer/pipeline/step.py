@@ -72,8 +72,14 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> ValueError:
     return ValueError(f"Unknown {kind} {name!r}. Nearest: {', '.join(nearest) or 'there are none'}.")
 
 
+def selector_of(step: Any) -> str:
+    """A step, or its result, stands for its id."""
+    return getattr(step, "id", step)
+
+
 def steps_named(steps: Sequence[AnyStep], selector: str) -> list[AnyStep]:
     """The step with this id, or every step with this name."""
+    selector = selector_of(selector)
     found = [step for step in steps if selector in (step.id, step.name)]
     if not found:
         by_id = "#" in str(selector)

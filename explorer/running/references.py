@@ -19,7 +19,6 @@ from explorer.frontend.values import Snapshot, buffers_in
 from explorer.pipeline import unknown_name
 from explorer.running.interpreting import interpret
 from explorer.running.launching import outputs_of
-from explorer.running.worker import interpreters
 
 INTERPRETER = "NumPy (Triton's interpreter)"
 
@@ -48,9 +47,6 @@ class Reference(ABC):
     @abstractmethod
     def _work_out(self, timeout: float) -> Answer: ...
 
-    def prepare(self) -> None:  # noqa: B027
-        """An answer will soon be asked for."""
-
     def time(self, budget: float, timeout: float) -> list[float]:
         """The seconds of some runs of the reference. Empty if it is not something that runs."""
         seconds = self.answer(timeout).seconds
@@ -59,10 +55,11 @@ class Reference(ABC):
 
 class Given(Reference):
     def __init__(self, answer: Answer) -> None:
-        self._known = answer
+        super().__init__()
+        self._given = answer
 
     def _work_out(self, timeout: float) -> Answer:
-        raise AssertionError("The answer is known from the start.")
+        return self._given
 
 
 def answer_of(expected: Any, inputs: Inputs) -> Answer:
@@ -135,11 +132,12 @@ class Computed(Reference):
 
 
 class Interpreted(Reference):
-    """The kernel is packed at once, so that redefining a function that it calls changes nothing."""
+    """Triton's interpreter, in a worker. After a timeout, it is tried again only if given longer."""
 
     def __init__(self, bound: Bound, program: Program, inputs: Inputs) -> None:
         super().__init__()
         self._inputs, self._patience, self.packed = inputs, 0.0, b""
+        self._calls_libdevice = "tt.extern_elementwise" in program.text
         types = {parameter.name: parameter.type for parameter in program.parameters}
         if program.language == "gluon":
             self._known = _unavailable("it does not take Gluon")
@@ -148,10 +146,6 @@ class Interpreted(Reference):
             self.packed = shipping.pack((bound.function, dict(bound.snapshot.values), types))
         except Exception as error:
             self._known = _unavailable(f"the kernel uses an object that cannot be sent to it ({error})")
-
-    def prepare(self) -> None:
-        if self._known is None:
-            interpreters.warm()
 
     def answer(self, timeout: float) -> Answer:
         if 0 < self._patience < timeout:
@@ -162,7 +156,7 @@ class Interpreted(Reference):
         launched = interpret(self.packed, self._inputs, timeout)
         if launched.error:
             self._patience = timeout if launched.timed_out else 0.0
-            return _unavailable(launched.error)
+            return _unavailable("it has no libdevice" if self._calls_libdevice else launched.error)
         return Answer(outputs_of(self._inputs, launched.written), INTERPRETER, seconds=launched.samples[0])
 
 

@@ -103,10 +103,8 @@ def _verdict(comparisons: tuple[Comparison, ...], answer: Answer) -> tuple[str, 
     wrong = [str(comparison) for comparison in comparisons if comparison.count]
     if not wrong:
         names, worst = ", ".join(c.name for c in comparisons), max(c.max_error for c in comparisons)
-        verb = "matches" if len(comparisons) == 1 else "each matches"
-        return "match", [
-            f"{names}{':' * (len(comparisons) > 1)} {verb} {answer.source}, with max error {worst:.3g}."
-        ]
+        verb = "matches" if len(comparisons) == 1 else "match"
+        return "match", [f"{names} {verb} {answer.source}, with max error {worst:.3g}."]
     if answer.source == INTERPRETER:
         wrong.append(
             "The reference is Triton's interpreter, and either may be at fault. `expect` would settle it."

@@ -93,7 +93,6 @@ class Subject:
         if reason := (str(trace.error) if trace.error else self.why_not_runnable):
             return RunResult("error", reason)
         assert self.inputs
-        self.reference.prepare()
         launched = launching.launch(self.target, self.program, trace, self.inputs, timeout, budget)
         if launched.error:
             return RunResult("error", launched.error, printed=launched.printed, strayed=launched.strayed)

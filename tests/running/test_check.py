@@ -108,7 +108,7 @@ def test_where_the_interpreter_cannot_run_the_verdict_is_unchecked():
 
     result = explore(kernel)[(1,)](np.array([8], np.float32)).run()
     assert (result.verdict, result.ok, result.outputs["x"][0]) == ("unchecked", False, pytest.approx(2))
-    assert "expect" in result.message
+    assert "no libdevice. Pass `expect`" in result.message
 
 
 @pytest.mark.parametrize("settings", [{"rtol": -1}, {"atol": NAN}, {"rtol": "loose"}, {"timeout": 0}])

@@ -1,0 +1,71 @@
+"""Diverts the launches of kernels that were compiled ahead, as Inductor's are, and so skip `@triton.jit`."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from triton.compiler import ASTSource, CompiledKernel
+from triton.runtime import jit
+
+from explorer.cpu import plain_launch
+from explorer.cpu.inductor import with_python
+from explorer.cpu.options import CpuOptions
+from explorer.frontend.intercept import Listener, holding
+from explorer.frontend.launch import Request
+
+_GPU_OPTIONS = ("num_warps", "num_ctas", "num_stages", "debug", "enable_fp_fusion", "sanitize_overflow")
+_BEFORE_ARGUMENTS = 6  # A launcher takes the grid, then the stream, function, two metadata and two hooks.
+_INDUCTORS_OWN_LAUNCHER = "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER"
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def intercepted(listener: Listener) -> Iterator[None]:
+    def launch_on_cpu(source: Any, options: Mapping[str, Any], grid: Any, arguments: Sequence[Any]) -> None:
+        usual = vars(CpuOptions())
+        settled = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in options.items()
+        }
+        chosen = {name: value for name, value in settled.items() if value != usual[name]}
+        request = Request.compiled(source, chosen, grid, arguments)
+        listener.launch(request, request)
+
+    def launcher_of(compiled: Any) -> Any:
+        launch = usual_launcher.fget(compiled)
+        is_from_jit = sys._getframe(1).f_globals is vars(jit)  # That launch has been noticed already.
+        if (
+            is_from_jit
+            or not isinstance(compiled.src, ASTSource)
+            or compiled.metadata.target.backend == "cpu"
+        ):
+            return launch
+        return functools.partial(_launch_on_gpu, compiled, launch)
+
+    usual_launcher = CompiledKernel.run
+    with ExitStack() as patches:
+        patches.enter_context(plain_launch.intercepted(launch_on_cpu))
+        patches.enter_context(holding(CompiledKernel, "run", property(launcher_of)))
+        patches.callback(_listener.reset, _listener.set(listener))
+        # On a GPU, Inductor would go round Triton's launcher.
+        if config := sys.modules.get("torch._inductor.config"):
+            patches.enter_context(holding(config, "use_static_cuda_launcher", False))
+        elif _INDUCTORS_OWN_LAUNCHER not in os.environ:
+            os.environ[_INDUCTORS_OWN_LAUNCHER] = "0"
+            patches.callback(os.environ.pop, _INDUCTORS_OWN_LAUNCHER, None)
+        yield
+
+
+def _launch_on_gpu(compiled: Any, launch: Any, x: int, y: int, z: int, *rest: Any) -> Any:
+    """Inductor keeps this function, and calls it in later blocks and outside any."""
+    if listener := _listener.get():
+        options = {name: getattr(compiled.metadata, name) for name in _GPU_OPTIONS}
+        request = Request.compiled(with_python(compiled.src), options, (x, y, z), rest[_BEFORE_ARGUMENTS:])
+        listener.notice(request, request)
+    return launch(x, y, z, *rest)
