@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import math
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 
 from explorer import precompiled, targets
@@ -108,7 +109,8 @@ class Capture:
 
     def _show(self, key: object, request: Request) -> None:
         expect = self._expect if fits(self._expect, request) else None
-        self._shown[key] = Exploration(Variant.of_request(request, self._target, expect, strict=False))
+        with redirect_stdout(io.StringIO()):  # The launch itself prints what `static_print` says.
+            self._shown[key] = Exploration(Variant.of_request(request, self._target, expect, strict=False))
 
     def _for_cpu(self, request: Request) -> tuple[object, _Code]:
         key, mentioned = _identity(request, self._cpu)

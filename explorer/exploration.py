@@ -17,7 +17,7 @@ from explorer.frontend import kernels
 from explorer.frontend.ir_text import read_ir
 from explorer.frontend.launch import Request
 from explorer.frontend.program import Program, Source
-from explorer.pipeline import Failure, Pipeline, StepResult, Trace, unknown_name
+from explorer.pipeline import Failure, Pipeline, StepResult, Trace, selector_of, unknown_name
 from explorer.pipeline.changes import Insert, Move, PythonPass, Switch
 from explorer.running.result import RunResult
 from explorer.running.subject import TIMEOUT
@@ -174,10 +174,10 @@ class Exploration:
     # Changes
 
     def without(self, *steps: str) -> Exploration:
-        return Exploration(self._variant.changed(*(Switch(step, False) for step in steps)))
+        return Exploration(self._variant.changed(*(Switch(selector_of(step), False) for step in steps)))
 
     def with_enabled(self, *steps: str) -> Exploration:
-        return Exploration(self._variant.changed(*(Switch(step, True) for step in steps)))
+        return Exploration(self._variant.changed(*(Switch(selector_of(step), True) for step in steps)))
 
     def with_options(self, **options: Any) -> Exploration:
         """Set backend options and constexprs. The switches that still apply are kept."""

@@ -117,11 +117,12 @@ def test_expect_serves_only_the_launches_that_it_fits():
 def test_device_print_reaches_the_cell(capsys):
     @triton.jit
     def greet():
+        tl.static_print("compiling 39")
         tl.device_print("program", tl.program_id(0) + 40)
 
     with capture():
         greet[(2,)]()
-    assert [line[-2:] for line in capsys.readouterr().out.splitlines()] == ["40", "41"]
+    assert [line[-2:] for line in capsys.readouterr().out.splitlines()] == ["39", "40", "41"]
 
 
 @triton.jit

@@ -55,7 +55,7 @@ def test_going_back_to_a_variant_runs_no_pass(passes_run):
 def test_switching_off_a_pass_that_did_nothing_runs_no_pass(ex, passes_run):
     idle = next(step for step in ex.steps if step.enabled and not step.changed)
     passes_run.clear()
-    assert ex.without(idle.id).stages == ex.stages
+    assert ex.without(idle).stages == ex.stages
     assert not passes_run
 
 

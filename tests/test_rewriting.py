@@ -49,8 +49,8 @@ def test_a_rule_changes_only_what_it_matches_and_the_result_is_right(ex, after):
 
 def test_a_rule_works_on_ttgir(ex):
     changed = ex.with_target("cuda:90").with_pass(multiply_by_reciprocal, after="tritongpu-coalesce")
-    assert "arith.divf" in ex.with_target("cuda:90").stages["ttgir"]
-    assert "arith.divf" not in changed.stages["ttgir"]
+    assert "arith.divf" in changed.before("multiply_by_reciprocal")
+    assert "arith.divf" not in changed.after("multiply_by_reciprocal")
     assert changed.error is None
 
 

@@ -126,15 +126,8 @@ def _set_options(*options: str) -> None:
 
 
 def _dump_in_triton() -> None:
-    from triton._C.libtriton import llvm
-
-    optimise = llvm.optimize_module
-
-    def dumping_whole_modules(*args: object, flags: tuple[str, ...] = (), **kwargs: object) -> None:
-        optimise(*args, flags=[*flags, "print-module-scope"], **kwargs)
-
-    os.environ["LLVM_IR_ENABLE_DUMP"] = "1"
-    llvm.optimize_module = dumping_whole_modules
+    # Despite its name, the second variable switches on any of LLVM's flags that it lists.
+    os.environ.update(LLVM_IR_ENABLE_DUMP="1", DISABLE_LLVM_OPT="print-module-scope")
 
 
 def _overheard(switch_on: Callable[[], None], optimise: Action, text: str) -> str:

@@ -9,6 +9,7 @@ from explorer.pipeline.step import (
     StepError,
     only_step,
     perform,
+    selector_of,
     unknown_name,
 )
 from explorer.pipeline.trace import Failure, StepResult, Trace, trace_of
@@ -25,6 +26,7 @@ __all__ = [
     "Trace",
     "only_step",
     "perform",
+    "selector_of",
     "trace_of",
     "unknown_name",
 ]

@@ -16,9 +16,9 @@ def body(text):
     return re.search(r"^define .*^}", text, re.MULTILINE | re.DOTALL)[0]
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize(
-    ("target", "name"),
-    [("cpu", "LoopVectorize"), pytest.param("cuda:90", "InstCombine", marks=pytest.mark.versions)],
+    ("target", "name"), [("cpu", "LoopVectorize"), ("cuda:90", "InstCombine"), ("hip:gfx942", "InstCombine")]
 )
 def test_the_passes_inside_o3_lead_to_its_result(target, name):
     ex = explored(target=target)

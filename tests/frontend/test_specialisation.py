@@ -175,6 +175,7 @@ def test_a_kernel_from_a_cell_keeps_the_functions_that_it_had():
     run_cell("<cell 3>", "@triton.jit\ndef change(x):\n    return x + 2\n", scope)
     new = explore(scope["kernel"])[(1,)](aligned(1))
     assert [(ex.run().verdict, ex.run().outputs["x"][0]) for ex in (old, new)] == [("match", 1), ("match", 2)]
+    assert old.with_options(preset="reference").run().outputs["x"][0] == 1
     assert [(source.file, source.first_line) for source in new.sources] == [("<cell 2>", 2), ("<cell 3>", 1)]
 
 
