@@ -73,7 +73,9 @@ class ToLlvmIr:
     def _translate(self, module: Any) -> str:
         # Triton 3.8 reads the unlowered kernel, to keep LLVM's SLP vectoriser off bf16 reductions.
         module.str_nodebug = lambda: modules.parse(self.target, self.source).str_nodebug()
-        return run_without_passes(self.target, dict(self.options), "llir", module)
+        text = run_without_passes(self.target, dict(self.options), "llir", module)
+        modules.discard(module)
+        return text
 
 
 @dataclass(frozen=True)

@@ -107,9 +107,8 @@ class Launch:
             )
         if binary.shared > _STATIC_SHARED_LIMIT:
             shared = attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            driver.call(
-                "cuFuncSetCacheConfig", function, driver.api().CUfunc_cache.CU_FUNC_CACHE_PREFER_SHARED
-            )
+            prefer_shared = driver.api().CUfunc_cache.CU_FUNC_CACHE_PREFER_SHARED
+            driver.call("cuFuncSetCacheConfig", function, prefer_shared)
             driver.call("cuFuncSetAttribute", function, shared, binary.shared)
         if binary.num_ctas > _PORTABLE_CLUSTER:
             large_cluster = attributes.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED

@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -65,11 +66,21 @@ def parse(target: GPUTarget, text: str) -> Any:
 def release(target: GPUTarget, module: Any) -> str:
     """The module's text. The caller must not use the module again."""
     text = module.str()
-    _live.clear()
+    if _live:
+        discard(_live.pop()[2])
     if _SUFFIX in text:
+        discard(module)
         return _TEMPORARY_FILE.sub('"input"', text)
     _live.append((target, text, module))
     return text
+
+
+def discard(module: Any) -> None:
+    """Free a module's operations, which libtriton otherwise keeps for the life of the process."""
+    last: deque[Any] = deque(maxlen=2)
+    module.walk(last.append)  # The module comes last, after the last operation of its body.
+    if len(last) == 2:
+        last[0].get_block().erase()
 
 
 def apply(target: GPUTarget, text: str, change: Callable[[Any], Result]) -> Result:

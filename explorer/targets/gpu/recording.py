@@ -110,7 +110,7 @@ class _Namespace:
 
 
 @functools.cache
-def _private_backend(target: GPUTarget) -> Any:
+def private_backend(target: GPUTarget) -> Any:
     backend_class = type(make_backend(target))
     return getattr(_private_module(backend_class.__module__), backend_class.__name__)(target)
 
@@ -139,7 +139,7 @@ def record(
     target: GPUTarget, options: Mapping[str, Any], language: str
 ) -> dict[str, list[Call | Assignment]]:
     """What each stage does to a module, up to the stage that leaves MLIR. No pass runs."""
-    stages, metadata = stages_of(_private_backend(target), options, language)
+    stages, metadata = stages_of(private_backend(target), options, language)
     recordings = {}
     for name, stage in stages.items():
         recording = Recording()
@@ -153,5 +153,5 @@ def record(
 
 def run_without_passes(target: GPUTarget, options: Mapping[str, Any], stage: str, source: Any) -> Any:
     """What is left of a stage without its MLIR passes: the backend's own code for LLVM and below."""
-    stages, metadata = stages_of(_private_backend(target), options, "triton")
+    stages, metadata = stages_of(private_backend(target), options, "triton")
     return stages[stage](source, metadata)

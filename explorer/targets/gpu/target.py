@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -51,16 +50,18 @@ class BackendTarget(Target):
 
     def settled(self, options: Mapping[str, Any]) -> actions.Options:
         """Every option with the value that the backend gives it, in a form that can be a cache key."""
+        for name in _CHOICES.keys() & options.keys():
+            if options[name] is not None and not (
+                isinstance(options[name], int) and 0 <= options[name] < 2**31
+            ):
+                raise ValueError(f"{name} must be an integer that is not negative, not {options[name]!r}.")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Of defaults that a later Triton will change.
             try:
                 parsed = self.backend().parse_options(dict(options))
             except AssertionError as error:
                 raise ValueError(str(error)) from None
-        names = (
-            [f.name for f in dataclasses.fields(parsed)] if dataclasses.is_dataclass(parsed) else vars(parsed)
-        )
-        return tuple((name, _frozen(getattr(parsed, name))) for name in names)
+        return _frozen(vars(parsed))
 
     def pipeline(self, program: Program) -> Pipeline:
         return Pipeline.of(whole_stages.steps(self.triton_target, self.settled(program.options), program))
@@ -125,6 +126,12 @@ class RecordedTarget(BackendTarget):
 
 class HipTarget(RecordedTarget):
     assembly_stage = "amdgcn"
+
+    def backend(self) -> Any:
+        """Triton's own test of an array's size imports torch first, which a user need not have."""
+        backend = recording.private_backend(self.triton_target)
+        type(backend).is_within_2gb = staticmethod(lambda array: array.ptr_range() < 2**31)
+        return backend
 
     def resources(self, program: Program, trace: Trace) -> dict[str, Any]:
         return resources.of_amdgcn(trace.stages)

@@ -69,14 +69,16 @@ ex = explore(case.kernel, target="tiny")[case.grid](*case.args, **case.constants
 print(list(ex.stages), ex.stages["count"], ex.with_options(shout=True).stages["count"], sep="\\n")
 print(ex.edited("make-names", "tt.load").stages["count"])
 print(ex.run().message)
+print("buffer_load" in ex.with_target("hip:gfx942").stages["amdgcn"])
 """
 
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
-    """Runs Python where a tiny backend is installed."""
+    """Runs Python where a tiny backend is installed, and torch is not."""
     site = tmp_path_factory.mktemp("site")
     files = {
+        "torch.py": "raise ImportError('torch is not installed')",
         "tiny/__init__.py": "",
         "tiny/compiler.py": COMPILER,
         "tiny/driver.py": DRIVER,
@@ -99,10 +101,11 @@ def python(tmp_path_factory):
 
 @pytest.mark.versions
 def test_a_third_party_backend_shows_its_stages(python):
-    stages, plain, with_option, edited, refusal = python("-c", SESSION)
+    stages, plain, with_option, edited, refusal, hip_works = python("-c", SESSION)
     assert stages == "['ttir', 'names', 'count']"
     assert (plain, with_option, edited) == ("add: 2 loads", "ADD: 2 LOADS", "add: 1 loads")
     assert "not run" in refusal
+    assert hip_works == "True"
 
 
 def test_the_backends_command_lists_backends_drivers_and_abilities(python):

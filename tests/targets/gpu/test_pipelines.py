@@ -236,6 +236,14 @@ def test_a_wrong_pass_is_refused_with_the_reason(add, pipeline, after, complaint
         add.with_pass(pipeline, after=after)
 
 
+@pytest.mark.parametrize(
+    "options", [{"num_stages": "3"}, {"maxnreg": 1.5}, {"num_stages": -1}, {"num_warps": 3}]
+)
+def test_a_wrong_option_value_is_refused_by_name(add, options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        add.with_options(**options).compile()
+
+
 def test_only_a_tf32_dot_widens_the_tolerance():
     target = gpu.find("cuda:90")
     for dtype, expected in ((np.float32, True), (np.float16, False)):
