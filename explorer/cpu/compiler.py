@@ -45,6 +45,10 @@ class CpuBackend(BaseBackend):
     def load_dialects(self, context: Any) -> None:
         """The CPU needs none beyond Triton's own."""
 
+    def get_target_name(self, options: CpuOptions) -> str:
+        """Gluon's frontend asks, on its way to being refused."""
+        return "cpu"
+
     def pack_metadata(self, metadata: Any) -> tuple[()]:
         return ()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import re
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -40,10 +41,16 @@ def fingerprint() -> str:
     return digest.hexdigest()
 
 
+def _refuse_gluon(module: Any, metadata: dict[str, Any]) -> str:
+    place = re.search(r'([^"/]*)":(\d+):', str(module))
+    kernel = module.get_entry_func_name() + (f" ({place[1]}:{place[2]})" if place else "")
+    raise CpuCompilationError(f"{kernel} is a Gluon kernel, in a GPU's layouts, and cannot run on the CPU.")
+
+
 def triton_stages(options: CpuOptions, language: Language) -> dict[str, Stage]:
     """Each stage makes its text from the last one's. The last makes the object file that is loaded."""
     if language is not Language.TRITON:
-        raise CpuCompilationError("A Gluon kernel is written in a GPU's layouts, and cannot run on the CPU.")
+        return dict.fromkeys(("glir", "ttgir"), _refuse_gluon)  # Its first stage, in newer Tritons and older.
     steps = [step for step in passes.pipeline(options).steps if step.enabled]
     by_stage = {step.stage: tuple(s for s in steps if s.stage == step.stage) for step in steps}
 

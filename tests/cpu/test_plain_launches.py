@@ -173,7 +173,7 @@ def test_gluon_is_refused():
     def kernel(x):
         pass
 
-    with pytest.raises(CpuCompilationError, match="Gluon"):
+    with pytest.raises(CpuCompilationError, match=r"\w+ \(test_plain_launches.py:\d+\) is a Gluon kernel"):
         kernel[(1,)](np.zeros(1))
 
 
