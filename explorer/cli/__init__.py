@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 # Each is a module here with `configure(parser)` and `run(arguments) -> int`, imported only when chosen.
 COMMANDS = {
+    "lab": "copy the course to a folder, and open it in JupyterLab",
     "compile": "compile one specialisation of a kernel to C-callable sources",
     "link": "write the dispatcher that picks among compiled specialisations",
     "backends": "list the backends that Triton finds, the active driver, and what each target can do here",
@@ -30,7 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if name in argv[:1]:
             module = importlib.import_module(f"{__name__}.{name}")
             module.configure(command)
-    arguments = parser.parse_args(argv)
+    arguments, others = parser.parse_known_args(argv)
+    if others and "others" not in arguments:  # A command asks for them with `set_defaults(others=[])`.
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    arguments.others = others
     try:
         return module.run(arguments)
     except BrokenPipeError:  # As in `explorer show … | head`.

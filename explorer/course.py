@@ -1,0 +1,101 @@
+"""What the lessons share: ways to pick a few lines out of some IR, and to check an exercise."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from explorer.analysis.listing import listing_of
+from explorer.analysis.source_map import Place, origins_of
+from explorer.display import RichDisplay
+from explorer.exploration import Exploration
+
+__all__ = ["checking", "count", "lines", "lines_from", "operations"]
+
+_OPERATION = re.compile(r'\s*(?:%[^=]*= )?"?([a-z_]+\.[\w.]+)')
+
+
+@dataclass(frozen=True, repr=False)
+class Excerpt(RichDisplay):
+    """Some rows of a text. None stands where rows were passed over, and `more` counts those cut off."""
+
+    language: str
+    rows: tuple[str | None, ...]
+    more: int
+
+    @property
+    def note(self) -> str:
+        return f"⋯ and {self.more} more" if self.more else "" if self.rows else "No line matches."
+
+    def __repr__(self) -> str:
+        return "\n".join([*("⋯" if row is None else row for row in self.rows), self.note]).rstrip()
+
+
+@dataclass(frozen=True, repr=False)
+class Mark(RichDisplay):
+    """The outcome of an exercise's checks. `problem` is None if they all held."""
+
+    problem: str | None
+
+    def __repr__(self) -> str:
+        return "✔ Correct." if self.problem is None else f"✖ Not yet. {self.problem}".rstrip()
+
+
+def lines(text: str, pattern: str = "", *, after: int = 0, limit: int = 24) -> Excerpt:
+    """The lines in which a regular expression is found, each with the `after` that follow. No locations."""
+    rows = listing_of(text).rows
+    found = [number for number, row in enumerate(rows) if re.search(pattern, row)]
+    shown = {number + ahead for number in found for ahead in range(min(after + 1, len(rows) - number))}
+    return _excerpt(text, sorted(shown), limit)
+
+
+def lines_from(exploration: Exploration, stage: str, python: str, *, limit: int = 24) -> Excerpt:
+    """The lines of a stage that came from the lines of the kernel which contain the text `python`."""
+    places = {
+        Place(PurePath(source.file).name, number)
+        for source in exploration.sources
+        for number, line in enumerate(source.text.split("\n"), source.first_line)
+        if python in line
+    }
+    text = exploration.stages[stage]
+    origins = origins_of(listing_of(text))
+    return _excerpt(text, [row for row, origin in enumerate(origins) if places.intersection(origin)], limit)
+
+
+def count(text: str, pattern: str) -> int:
+    """In how many lines a regular expression is found, locations aside."""
+    return sum(bool(re.search(pattern, row)) for row in listing_of(text).rows)
+
+
+def operations(text: str) -> Counter[str]:
+    """How often each operation, such as "tt.load", occurs in MLIR text."""
+    return Counter(found[1] for row in listing_of(text).rows if (found := _OPERATION.match(row)))
+
+
+@contextmanager
+def checking() -> Iterator[None]:
+    """Shows whether the block's assertions hold. It raises nothing, so "Run All" passes an unsolved one."""
+    from IPython.display import display
+
+    try:
+        yield
+    except AssertionError as error:
+        display(Mark(str(error)))
+    except Exception as error:
+        display(Mark(f"{type(error).__name__}: {error}"))
+    else:
+        display(Mark(None))
+
+
+def _excerpt(text: str, numbers: Sequence[int], limit: int) -> Excerpt:
+    listing, shown = listing_of(text), numbers[:limit]
+    picked = textwrap.dedent("\n".join(map(listing.row, shown))).split("\n")
+    rows: list[str | None] = []
+    for number, row in zip(shown, picked, strict=False):
+        rows += [None, row] if rows and number - 1 not in shown else [row]
+    return Excerpt(listing.language, tuple(rows), len(numbers) - len(shown))
