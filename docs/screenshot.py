@@ -38,15 +38,13 @@ def main():
         jupyter.server(Path(folder)) as server,
         jupyter.chromium() as browser,
     ):
-        window = {"width": 1640, "height": 800}
+        window = {"width": 1640, "height": 860}
         notebook = server.open(browser, "softmax.ipynb", viewport=window, device_scale_factor=1.5)
         notebook.printed(SETUP)
         view = notebook.explore(CELL)
         view.button("Run").click()
         expect(view.find(".tx-verdict")).to_contain_text("matches NumPy")
         view.tab("Result").click()
-        for _ in range(2):
-            view.root.get_by_role("separator").press("ArrowLeft")
         view.step("fuse-elementwise#1").click()
         view.settled().left.line("tl.exp").locator(".tx-gutter").click()
         expect(view.right.find(".tx-linked").first).to_be_in_viewport()

@@ -9,7 +9,6 @@ const SIGNS = { "+": ["+", "tx-added"], "-": ["−", "tx-removed"], " ": [" ", "
 const TICKS = 150; // Places on the ruler beside the scroll bar.
 
 export class Code {
-  /** `pane` gives `search` and `notes`, and hears of `marked()`. */
   constructor(explorer, pane) {
     Object.assign(this, { explorer, pane, library: explorer.library });
     this.marks = new Map();
@@ -41,8 +40,12 @@ export class Code {
     await this.scroller.show(view.count, (index) => this.drawItem(view, index), top);
     // Wrapped lines of context can push the first change far down.
     const change = this.scroller.row(view.changes?.[0]);
-    if (change?.offsetTop > this.element.clientHeight / 3) this.scroller.element.scrollTop = change.offsetTop - 48;
-    this.element.style.setProperty("--tx-digits", Math.max(3, `${(view.pairs?.length ?? view.count) * 2}`.length));
+    if (change?.offsetTop > this.element.clientHeight / 3)
+      this.scroller.element.scrollTop = change.offsetTop - 48;
+    this.element.style.setProperty(
+      "--tx-digits",
+      Math.max(3, `${(view.pairs?.length ?? view.count) * 2}`.length),
+    );
   }
 
   async drawItem(view, index) {
@@ -51,13 +54,18 @@ export class Code {
       const label = `Show ${counted(fold.stop - fold.start, "unchanged line")}`;
       return h("button.tx-fold", { type: "button", tabindex: -1, "data-item": index }, label);
     }
-    const drawn = await Promise.all(cells.map((cell) => (cell ? this.drawCell(view, cell) : h("div.tx-cell.tx-absent"))));
+    const drawn = await Promise.all(
+      cells.map((cell) => (cell ? this.drawCell(view, cell) : h("div.tx-cell.tx-absent"))),
+    );
     return h("div.tx-row", { "data-item": index }, drawn);
   }
 
   async drawCell(view, cell) {
     const changed = cell.sign && cell.sign !== " ";
-    const [row, words] = await Promise.all([this.library.row(cell.key, cell.row), changed ? view.words(cell) : []]);
+    const [row, words] = await Promise.all([
+      this.library.row(cell.key, cell.row),
+      changed ? view.words(cell) : [],
+    ]);
     const [sign, kind] = SIGNS[cell.sign] ?? [];
     const element = h(kind ? `div.tx-cell.${kind}` : "div.tx-cell");
     element.facts = { ...cell, ...row, sign, words: words.map((span) => [...span, "tx-word"]) };
@@ -81,7 +89,12 @@ export class Code {
     code.append(...highlighted(tokens, spans));
     code.style.setProperty("--tx-hang", `${Math.min(code.textContent.search(/\S|$/), 12) + 2}ch`);
     const gutter = h("span.tx-gutter", { "data-number": number, "data-sign": sign });
-    fill(element, gutter, code, notes.map(({ kind, text }) => h(`div.tx-note.tx-note-${kind}`, {}, h("span", {}, text))));
+    fill(
+      element,
+      gutter,
+      code,
+      notes.map(({ kind, text }) => h(`div.tx-note.tx-note-${kind}`, {}, h("span", {}, text))),
+    );
   }
 
   /** Recomputes the marks. With `reveal`, scrolls to the first of them. */
@@ -90,7 +103,9 @@ export class Code {
     if (!view) return;
     const request = (this.marking = {});
     const { selection } = this.explorer;
-    const marks = await Promise.all(view.texts.map((key) => marksOf(this.library, key, selection, this.pane.search)));
+    const marks = await Promise.all(
+      view.texts.map((key) => marksOf(this.library, key, selection, this.pane.search)),
+    );
     if (request !== this.marking || view !== this.view) return;
     this.marks = new Map(view.texts.map((key, side) => [key, marks[side]]));
     // A diff that was opened after the last click walks through its changes, not that click's lines.
@@ -100,10 +115,13 @@ export class Code {
     this.hits = this.kind ? this.itemsWhere((cell) => this.isMarked(cell)) : (view.changes ?? []);
     for (const cell of this.scroller.element.querySelectorAll(".tx-cell:not(.tx-absent)")) this.paint(cell);
     const ticks = new Set(this.hits.map((index) => Math.floor((index / view.count) * TICKS)));
-    fill(this.ruler, [...ticks].map((tick) => h("i", { style: `top: ${(100 * tick) / TICKS}%` })));
+    fill(
+      this.ruler,
+      [...ticks].map((tick) => h("i", { style: `top: ${(100 * tick) / TICKS}%` })),
+    );
     const moves = reveal && this.kind && this.hits.length > 0;
     if (moves) this.cursor = this.hits[0];
-    this.pane.marked();
+    this.pane.bars.drawStatus();
     if (moves) await this.scroller.reveal(this.cursor);
   }
 
@@ -113,13 +131,16 @@ export class Code {
 
   itemsWhere(test) {
     const items = [];
-    for (let index = 0; index < this.view.count; index++) if (this.view.item(index).cells.some(test)) items.push(index);
+    for (let index = 0; index < this.view.count; index++)
+      if (this.view.item(index).cells.some(test)) items.push(index);
     return items;
   }
 
   async unfoldMarked() {
     const { view } = this;
-    const folds = view.items.filter(({ fold }) => fold && view.hidden(fold).some((cell) => this.isMarked(cell)));
+    const folds = view.items.filter(
+      ({ fold }) => fold && view.hidden(fold).some((cell) => this.isMarked(cell)),
+    );
     if (folds.length) await this.unfold(folds);
   }
 
@@ -133,9 +154,10 @@ export class Code {
   async step(direction) {
     const { hits, cursor } = this;
     if (!hits.length) return;
-    const next = direction > 0 ? hits.find((index) => index > cursor) : hits.findLast((index) => index < cursor);
+    const next =
+      direction > 0 ? hits.find((index) => index > cursor) : hits.findLast((index) => index < cursor);
     this.cursor = next ?? hits.at(direction > 0 ? 0 : -1);
-    this.pane.marked();
+    this.pane.bars.drawStatus();
     await this.scroller.reveal(this.cursor);
     this.outline();
   }
@@ -143,7 +165,10 @@ export class Code {
   outline() {
     this.scroller.element.querySelector(".tx-cursor")?.classList.remove("tx-cursor");
     this.scroller.row(this.cursor)?.classList.add("tx-cursor");
-    this.scroller.row(this.cursor)?.querySelector(".tx-found")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    this.scroller
+      .row(this.cursor)
+      ?.querySelector(".tx-found")
+      ?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   clicked({ target }) {
@@ -164,7 +189,10 @@ export class Code {
 
   async moveCursor(direction) {
     if (!this.view?.count) return;
-    this.cursor = this.cursor < 0 ? this.scroller.top : Math.max(0, Math.min(this.cursor + direction, this.view.count - 1));
+    this.cursor =
+      this.cursor < 0
+        ? this.scroller.top
+        : Math.max(0, Math.min(this.cursor + direction, this.view.count - 1));
     const cell = this.view.item(this.cursor).cells.findLast(Boolean);
     if (cell) this.choose(cell).catch(unlessOutdated);
     await this.scroller.reveal(this.cursor, { nearest: true });
@@ -175,7 +203,10 @@ export class Code {
   async enter() {
     if (this.cursor < 0) return;
     const item = this.view.item(this.cursor);
-    if (item.fold) return this.unfold([item]).then(() => this.mark()).catch(unlessOutdated);
+    if (item.fold)
+      return this.unfold([item])
+        .then(() => this.mark())
+        .catch(unlessOutdated);
     const cell = item.cells.findLast(Boolean);
     const mentions = await mentionsIn(this.library, cell.key, cell.row);
     const after = this.explorer.selection?.mention?.[0] ?? -1;

@@ -57,7 +57,12 @@ export function icon(name) {
 }
 
 export function button(label, onclick, attributes = {}, glyph = null) {
-  return h("button.tx-button", { type: "button", "data-name": label, onclick, ...attributes }, glyph && icon(glyph), label);
+  return h(
+    "button.tx-button",
+    { type: "button", "data-name": label, onclick, ...attributes },
+    glyph && icon(glyph),
+    label,
+  );
 }
 
 export function iconButton(glyph, label, onclick, attributes = {}) {
@@ -82,7 +87,11 @@ export function tabList(label, tabs, chosen, onchoose) {
   };
   const tab = ({ id, label, note }) => {
     const state = { "aria-selected": id === chosen, tabindex: id === stop ? 0 : -1, "data-note": note };
-    return h("button.tx-tab", { type: "button", role: "tab", "data-name": id, onclick: () => onchoose(id), ...state }, label);
+    return h(
+      "button.tx-tab",
+      { type: "button", role: "tab", "data-name": id, onclick: () => onchoose(id), ...state },
+      label,
+    );
   };
   return h("div.tx-tabs", { role: "tablist", "aria-label": label, onkeydown }, tabs.map(tab));
 }
@@ -104,5 +113,11 @@ export function counted(count, noun, plural = `${noun}s`) {
 }
 
 export function tally({ added, removed }) {
-  return h("span.tx-tally", {}, h("span.tx-plus", {}, `+${added}`), " ", h("span.tx-minus", {}, `−${removed}`));
+  return h(
+    "span.tx-tally",
+    {},
+    h("span.tx-plus", {}, `+${added}`),
+    " ",
+    h("span.tx-minus", {}, `−${removed}`),
+  );
 }

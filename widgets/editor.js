@@ -7,7 +7,9 @@ export class Editor {
     Object.assign(this, { explorer, onchange });
     this.numbers = h("pre.tx-editor-numbers", { "aria-hidden": true });
     this.box = h("textarea", {
-      "aria-label": "IR to edit", spellcheck: "false", wrap: "off",
+      "aria-label": "IR to edit",
+      spellcheck: "false",
+      wrap: "off",
       oninput: () => this.number(),
       onscroll: () => (this.numbers.scrollTop = this.box.scrollTop),
       onkeydown: keys({ "Ctrl+Enter": () => this.apply() }),
@@ -15,9 +17,15 @@ export class Editor {
     this.title = h("span.tx-file");
     this.problem = h("div.tx-editor-problem", { role: "alert", hidden: true });
     const apply = button("Apply", () => this.apply(), { class: "tx-button tx-primary", title: "Ctrl+Enter" });
-    const discard = button("Discard", () => (this.close(), onchange()));
+    const discard = button("Discard", () => this.discard());
     const bar = h("div.tx-pane-bar", {}, this.title, h("span.tx-spacer"), discard, apply);
-    this.element = h("div.tx-editor", { hidden: true }, bar, h("div.tx-editor-text", {}, this.numbers, this.box), this.problem);
+    this.element = h(
+      "div.tx-editor",
+      { hidden: true },
+      bar,
+      h("div.tx-editor-text", {}, this.numbers, this.box),
+      this.problem,
+    );
   }
 
   get isOpen() {
@@ -27,6 +35,8 @@ export class Editor {
   async open(step, line) {
     this.box.value = await this.explorer.library.ask("text", step.text);
     this.step = step.id;
+    this.earlier = step.edited ? this.box.value : null;
+    this.applied = false;
     fill(this.title, `Editing after ${step.title}`);
     this.element.hidden = false;
     this.problem.hidden = true;
@@ -41,7 +51,10 @@ export class Editor {
   }
 
   number() {
-    this.numbers.textContent = this.box.value.split("\n").map((_, index) => index + 1).join("\n");
+    this.numbers.textContent = this.box.value
+      .split("\n")
+      .map((_, index) => index + 1)
+      .join("\n");
   }
 
   goTo(line, selected) {
@@ -52,7 +65,15 @@ export class Editor {
     this.box.scrollTo(0, (line - 4) * parseFloat(getComputedStyle(this.box).lineHeight));
   }
 
+  /** Also takes back an edit that was applied and could not be read. */
+  discard() {
+    if (this.applied) this.explorer.send("edit", { step: this.step, text: this.earlier });
+    this.close();
+    this.onchange();
+  }
+
   apply() {
+    this.applied = true;
     this.awaited = this.explorer.send("edit", { step: this.step, text: this.box.value });
   }
 
@@ -64,7 +85,7 @@ export class Editor {
     const { error } = state.variant;
     const problem = state.refusal ?? (error?.irLine || error?.step === this.step ? error.message : null);
     if (!problem) return this.close();
-    fill(this.problem, error?.irLine && h("b", {}, `Line ${error.irLine}: `), problem).hidden = false;
+    fill(this.problem, problem).hidden = false;
     if (error?.irLine) this.goTo(error.irLine, true);
   }
 }

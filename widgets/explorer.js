@@ -10,6 +10,7 @@ import { Toolbar } from "./toolbar.js";
 import { Tools } from "./tools.js";
 import { allSteps } from "./variant.js";
 
+const NO_ANSWER = "Waiting for the kernel. If it was restarted, run the cell again.";
 const HINT = "Click a line to follow it through the stages.";
 
 /** A notebook would take arrows and letters as its own commands. It still gets Ctrl+S and Shift+Enter. */
@@ -41,9 +42,13 @@ export class Explorer {
 
   divider() {
     let share = 0.47;
-    const resize = (wanted) => this.row.style.setProperty("--tx-share", (share = Math.max(0.15, Math.min(wanted, 0.85))));
+    const resize = (wanted) =>
+      this.row.style.setProperty("--tx-share", (share = Math.max(0.15, Math.min(wanted, 0.85))));
     return h("div.tx-divider", {
-      role: "separator", tabindex: 0, "aria-orientation": "vertical", "aria-label": "Resize the panes",
+      role: "separator",
+      tabindex: 0,
+      "aria-orientation": "vertical",
+      "aria-label": "Resize the panes",
       onpointerdown: (event) => (event.preventDefault(), event.target.setPointerCapture(event.pointerId)),
       onpointermove: ({ target, pointerId, clientX }) => {
         const { left, width } = this.row.getBoundingClientRect();
@@ -58,6 +63,7 @@ export class Explorer {
     const ticket = (this.awaiting = `${this.id}-${++this.sent}`);
     this.source.send({ command, ticket, details });
     this.element.setAttribute("aria-busy", true);
+    setTimeout(() => this.awaiting === ticket && !this.state.busy && this.say(NO_ANSWER), 2000);
     return ticket;
   }
 
@@ -78,20 +84,39 @@ export class Explorer {
     const { variant, others, refusal, notes, handled } = this.state;
     const editing = this.panes.some((pane) => pane.editor.isOpen);
     const failures = [variant, ...Object.values(others)].filter(({ error }) => error && !editing);
-    const remarks = [...notes, ...variant.notes, this.remark].filter((text) => text && !this.dismissed?.includes(text));
-    const dismiss = (text) => iconButton("close", "Dismiss", () => ((this.dismissed = [...(this.dismissed ?? []), text]), this.drawBanners()));
-    refill(this.banners, [failures.map(({ error }) => error), refusal && !editing && handled, remarks], () => [
-      failures.map((failed) => this.failure(failed)),
-      refusal && !editing && h("div.tx-banner.tx-bad", { role: "alert" }, h("pre", {}, h("b", {}, "Not done. "), refusal)),
-      remarks.map((text) => h("div.tx-banner", { role: "note" }, h("pre", {}, text), dismiss(text))),
-    ]);
+    const remarks = [...notes, ...variant.notes, this.remark].filter(
+      (text) => text && !this.dismissed?.includes(text),
+    );
+    const dismiss = (text) =>
+      iconButton(
+        "close",
+        "Dismiss",
+        () => ((this.dismissed = [...(this.dismissed ?? []), text]), this.drawBanners()),
+      );
+    refill(
+      this.banners,
+      [failures.map(({ error }) => error), refusal && !editing && handled, remarks],
+      () => [
+        failures.map((failed) => this.failure(failed)),
+        refusal &&
+          !editing &&
+          h("div.tx-banner.tx-bad", { role: "alert" }, h("pre", {}, h("b", {}, "Not done. "), refusal)),
+        remarks.map((text) => h("div.tx-banner", { role: "note" }, h("pre", {}, text), dismiss(text))),
+      ],
+    );
   }
 
   failure({ error, target }) {
     const here = target === this.state.variant.target;
     const title = `✖ ${error.step === "frontend" ? "The kernel does not compile" : `${error.step} failed`}${here ? "" : ` for ${target}`}`;
-    const line = error.place && button(`Python line ${error.line}`, () => this.showPlace(error.place), { class: "tx-link" });
-    return h("div.tx-banner.tx-bad", { role: "alert" }, h("div", {}, h("b", {}, title), " ", line, h("pre", {}, error.message)));
+    const line =
+      error.place &&
+      button(`Python line ${error.line}`, () => this.showPlace(error.place), { class: "tx-link" });
+    return h(
+      "div.tx-banner.tx-bad",
+      { role: "alert" },
+      h("div", {}, h("b", {}, title), " ", line, h("pre", {}, error.message)),
+    );
   }
 
   drawStatus() {
@@ -117,7 +142,9 @@ export class Explorer {
     if (request !== this.selecting) return;
     this.selection = selection;
     this.drawStatus();
-    const marked = this.panes.map((pane) => pane.code.mark({ reveal: Boolean(choice) && pane !== choice.pane }));
+    const marked = this.panes.map((pane) =>
+      pane.code.mark({ reveal: Boolean(choice) && pane !== choice.pane }),
+    );
     await Promise.all([...marked, selection?.mention && this.showLayout(selection)]).catch(unlessOutdated);
   }
 
@@ -149,15 +176,19 @@ export class Explorer {
     const step = allSteps(this.state.variant).find((step) => step.id === id || step.name === id);
     if (!step) return;
     const { choice } = this.right;
-    const elsewhere = choice.target;
+    if (choice.target) this.compare(this.right, null);
     this.left.choice.widened = false;
-    this.right.choose({ target: null, step: step.id, mode: choice.step || choice.mode === "pin" ? choice.mode : "diff" });
-    if (elsewhere) this.compare();
+    this.right.choose({
+      target: null,
+      step: step.id,
+      mode: choice.step || choice.mode === "pin" ? choice.mode : "diff",
+    });
   }
 
-  /** Tells the kernel which other targets the panes show. */
-  compare() {
-    if (this.live) this.send("compare", { targets: this.panes.map((pane) => pane.choice.target).filter(Boolean) });
+  /** Tells the kernel which other targets are wanted, now that one pane is to show `target`. */
+  compare(changed, target) {
+    const targets = this.panes.map((pane) => (pane === changed ? target : pane.choice.target));
+    if (this.live) this.send("compare", { targets: targets.filter(Boolean) });
   }
 
   pin(pinned) {

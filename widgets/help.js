@@ -10,7 +10,10 @@ export class Help {
     this.element = h("div.tx-tooltip", { role: "tooltip", hidden: true });
     root.addEventListener("pointerover", ({ target }) => this.consider(target));
     for (const type of ["pointerleave", "pointerdown", "keydown", "wheel"]) {
-      root.addEventListener(type, () => this.consider(null), { capture: type !== "pointerleave", passive: true });
+      root.addEventListener(type, () => this.consider(null), {
+        capture: type !== "pointerleave",
+        passive: true,
+      });
     }
   }
 
@@ -22,7 +25,9 @@ export class Help {
   /** The longest known start of a name decides: `ld.global.v4.b32` is explained by `ld.global`. */
   async ofOperation(language, name) {
     const known = (await this.library.ask("help")).operations[language] ?? {};
-    const starts = Object.keys(known).filter((start) => (start.endsWith("*") ? name.startsWith(start.slice(0, -1)) : `${name}.`.startsWith(`${start}.`)));
+    const starts = Object.keys(known).filter((start) =>
+      start.endsWith("*") ? name.startsWith(start.slice(0, -1)) : `${name}.`.startsWith(`${start}.`),
+    );
     return known[starts.sort((a, b) => b.length - a.length)[0]];
   }
 
@@ -38,10 +43,13 @@ export class Help {
   async show(subject) {
     const name = subject.dataset.pass ?? subject.token?.replaceAll('"', "");
     const language = subject.closest(".tx-cell")?.facts?.language;
-    const text = name && (await (subject.dataset.pass ? this.ofPass(name) : this.ofOperation(language, name)));
+    const text =
+      name && (await (subject.dataset.pass ? this.ofPass(name) : this.ofOperation(language, name)));
     if (!text || subject !== this.subject || !subject.isConnected) return;
     fill(this.element, h("b", {}, name), text).hidden = false;
-    const [frame, box, tip] = [this.root, subject, this.element].map((element) => element.getBoundingClientRect());
+    const [frame, box, tip] = [this.root, subject, this.element].map((element) =>
+      element.getBoundingClientRect(),
+    );
     // Help for a pass stands beside the list, so that it covers no switch.
     const row = subject.closest(".tx-pass")?.getBoundingClientRect();
     const [left, top] = row ? [row.right + 6, row.top] : [box.left, box.bottom + 4];

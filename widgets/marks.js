@@ -56,7 +56,8 @@ export function highlighted(tokens, spans) {
       if (kind) classes.push(`tx-${kind}`);
       const part = text.slice(start - column, stop - column);
       const piece = classes.length ? document.createElement("span") : part;
-      if (classes.length) Object.assign(piece, { className: classes.join(" "), textContent: part, column: start, token: text });
+      if (classes.length)
+        Object.assign(piece, { className: classes.join(" "), textContent: part, column: start, token: text });
       pieces.push(piece);
       start = stop;
     }

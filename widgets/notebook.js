@@ -9,7 +9,11 @@ const PATIENCE = 8000; // Milliseconds without an answer, after which the static
 function render({ model, el }) {
   const waiting = new Map();
   // The cell's next output is a static copy, for when there is no kernel. It is hidden while we are here.
-  const cover = h("style", {}, `.tx-static[data-copy-of="${CSS.escape(model.get("_name"))}"] { display: none }`);
+  const cover = h(
+    "style",
+    {},
+    `.tx-static[data-copy-of="${CSS.escape(model.get("_name"))}"] { display: none }`,
+  );
   const timer = setTimeout(() => cover.remove(), PATIENCE);
 
   const source = {

@@ -3,7 +3,9 @@
 import { Explorer } from "./explorer.js";
 import { Outdated } from "./library.js";
 
-const packed = Uint8Array.from(atob(document.getElementById("tx-data").textContent), (letter) => letter.charCodeAt(0));
+const packed = Uint8Array.from(atob(document.getElementById("tx-data").textContent), (letter) =>
+  letter.charCodeAt(0),
+);
 const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
 const { state, answers } = await new Response(unpacked).json();
 

@@ -17,10 +17,20 @@ export class PassList {
     this.quiet = new Set(); // Passes that changed nothing when they last ran.
     this.closed = new Set();
     this.switched = new Map(); // Clicks that the kernel has not answered yet.
-    this.filter = h("input.tx-input", { type: "search", placeholder: "Filter passes", "aria-label": "Filter passes", oninput: () => this.update() });
-    this.reset = button("Reset", () => explorer.send("reset"), { title: "Put back every switch, edit and inserted pass", hidden: !explorer.live });
+    this.filter = h("input.tx-input", {
+      type: "search",
+      placeholder: "Filter passes",
+      "aria-label": "Filter passes",
+      oninput: () => this.update(),
+    });
+    this.reset = button("Reset", () => explorer.send("reset"), {
+      title: "Put back every switch, edit and inserted pass",
+      hidden: !explorer.live,
+    });
     this.list = h("div.tx-pass-list", {
-      role: "tree", tabindex: 0, "aria-label": "Passes",
+      role: "tree",
+      tabindex: 0,
+      "aria-label": "Passes",
       onkeydown: keys({
         ArrowUp: () => this.walk(-1),
         ArrowDown: () => this.walk(1),
@@ -32,7 +42,13 @@ export class PassList {
       }),
     });
     this.card = h("div.tx-card");
-    this.element = h("nav.tx-passes", { "aria-label": "Pipeline" }, h("div.tx-passes-bar", {}, this.filter, this.reset), this.list, this.card);
+    this.element = h(
+      "nav.tx-passes",
+      { "aria-label": "Pipeline" },
+      h("div.tx-passes-bar", {}, this.filter, this.reset),
+      this.list,
+      this.card,
+    );
   }
 
   get chosen() {
@@ -44,18 +60,37 @@ export class PassList {
     const { state } = this.explorer;
     const { variant } = state;
     if (state.handled === this.lastClick || !this.explorer.awaiting) this.switched.clear();
-    for (const step of variant.steps.filter((step) => step.status !== "pending")) {
+    for (const step of variant.steps.filter(({ status }) => status === "done" || status === "failed")) {
       const idle = step.status === "done" && step.enabled && !changes(step) && !step.required;
       this.quiet[idle && !step.edited && !step.inserted && !step.diagnostics ? "add" : "delete"](step.id);
     }
     const { chosen } = this;
-    const facts = [variant.steps, chosen?.id, [...this.kept], [...this.closed], [...this.switched], this.filter.value];
+    const facts = [
+      variant.steps,
+      chosen?.id,
+      [...this.kept],
+      [...this.closed],
+      [...this.switched],
+      this.filter.value,
+    ];
     refill(this.list, facts, () => {
       this.visible = [];
-      return stagesOf(variant).map((stage) => this.drawStage(stage, variant.steps.filter((step) => step.stage === stage)));
+      return stagesOf(variant).map((stage) =>
+        this.drawStage(
+          stage,
+          variant.steps.filter((step) => step.stage === stage),
+        ),
+      );
     });
-    this.list.setAttribute("aria-activedescendant", this.list.querySelector("[aria-selected=true]")?.id ?? "");
-    refill(this.card, [chosen && [chosen.id, chosen.edited, chosen.diagnostics, chosen.inner?.length]], () => chosen && this.drawCard(chosen));
+    this.list.setAttribute(
+      "aria-activedescendant",
+      this.list.querySelector("[aria-selected=true]")?.id ?? "",
+    );
+    refill(
+      this.card,
+      [chosen && [chosen.id, chosen.edited, chosen.diagnostics, chosen.inner?.length]],
+      () => chosen && this.drawCard(chosen),
+    );
     this.card.hidden = !chosen;
     if (chosen?.id !== this.revealed) this.reveal((this.revealed = chosen?.id));
   }
@@ -64,7 +99,10 @@ export class PassList {
     const row = this.list.querySelector(`[data-step="${CSS.escape(id)}"]`);
     if (!row) return;
     const { scrollTop, clientHeight } = this.list;
-    this.list.scrollTop = Math.max(Math.min(scrollTop, row.offsetTop - 50), row.offsetTop + 2 * row.offsetHeight - clientHeight);
+    this.list.scrollTop = Math.max(
+      Math.min(scrollTop, row.offsetTop - 50),
+      row.offsetTop + 2 * row.offsetHeight - clientHeight,
+    );
   }
 
   drawStage(stage, steps) {
@@ -72,34 +110,90 @@ export class PassList {
     const shown = steps.filter((step) => step.id.toLowerCase().includes(filter));
     const open = Boolean(filter) || !this.closed.has(stage);
     const onclick = () => (this.closed.delete(stage) || this.closed.add(stage), this.update());
-    const heading = h("div.tx-stage", { onclick }, icon("down"), stageTitle(stage), h("span.tx-spacer"), h("span.tx-time", {}, "ms"));
-    const folded = shown.filter((step) => !filter && this.quiet.has(step.id) && !this.kept.has(step.id) && step.id !== this.chosen?.id);
-    const rows = open ? shown.filter((step) => !folded.includes(step)).flatMap((step) => [step, ...(step.inner ?? []).filter(changes)]) : [];
+    const heading = h(
+      "div.tx-stage",
+      { onclick },
+      icon("down"),
+      stageTitle(stage),
+      h("span.tx-spacer"),
+      h("span.tx-time", {}, "ms"),
+    );
+    const folded = shown.filter(
+      (step) => !filter && this.quiet.has(step.id) && !this.kept.has(step.id) && step.id !== this.chosen?.id,
+    );
+    const rows = open
+      ? shown
+          .filter((step) => !folded.includes(step))
+          .flatMap((step) => [step, ...(step.inner ?? []).filter(changes)])
+      : [];
     const unfolded = shown.filter((step) => this.quiet.has(step.id) && this.kept.has(step.id));
     this.visible.push(...rows);
     const fold = folded.length
-      ? h("div.tx-quiet", { role: "treeitem", onclick: () => this.keep(folded.map((step) => step.id)) }, `${counted(folded.length, "pass", "passes")} changed nothing`)
-      : unfolded.length > 1 && !filter && h("div.tx-quiet.tx-open", { role: "treeitem", onclick: () => this.forget(unfolded) }, "Fold those that changed nothing");
-    const group = h("div", { role: "group" }, rows.map((step) => this.drawStep(step)), open && fold);
-    return shown.length > 0 && h("div", { role: "treeitem", "aria-label": stageTitle(stage), "aria-expanded": open }, heading, group);
+      ? h(
+          "div.tx-quiet",
+          { role: "treeitem", onclick: () => this.keep(folded.map((step) => step.id)) },
+          `${counted(folded.length, "pass", "passes")} changed nothing`,
+        )
+      : unfolded.length > 1 &&
+        !filter &&
+        h(
+          "div.tx-quiet.tx-open",
+          { role: "treeitem", onclick: () => this.forget(unfolded) },
+          "Fold those that changed nothing",
+        );
+    const group = h(
+      "div",
+      { role: "group" },
+      rows.map((step) => this.drawStep(step)),
+      open && fold,
+    );
+    return (
+      shown.length > 0 &&
+      h("div", { role: "treeitem", "aria-label": stageTitle(stage), "aria-expanded": open }, heading, group)
+    );
   }
 
   drawStep(step) {
     const enabled = this.switched.get(step.id) ?? step.enabled;
     const onclick = (event) => (event.stopPropagation(), this.toggle(step));
-    const box = h("input", { type: "checkbox", checked: enabled, tabindex: -1, disabled: !this.explorer.live, "aria-label": step.id, onclick });
+    const box = h("input", {
+      type: "checkbox",
+      checked: enabled,
+      tabindex: -1,
+      disabled: !this.explorer.live,
+      "aria-label": step.id,
+      onclick,
+    });
     const family = FAMILY.exec(step.title)?.[0] ?? "";
-    const state = { "aria-selected": step.id === this.chosen?.id, "data-step": step.id, "data-status": enabled ? step.status : "off" };
+    const state = {
+      "aria-selected": step.id === this.chosen?.id,
+      "data-step": step.id,
+      "data-status": enabled ? step.status : "off",
+    };
     return h(
       step.within ? "div.tx-pass.tx-inner" : "div.tx-pass",
-      { role: "treeitem", id: `${this.explorer.id}-${step.id}`, ...state, onclick: () => this.explorer.showStep(step.id) },
+      {
+        role: "treeitem",
+        id: `${this.explorer.id}-${step.id}`,
+        ...state,
+        onclick: () => this.explorer.showStep(step.id),
+      },
       step.within ? null : step.required ? icon("lock") : box,
-      h("span.tx-pass-name", { "data-pass": step.name }, family && h("span.tx-family", {}, h("span", {}, family)), step.title.slice(family.length)),
+      h(
+        "span.tx-pass-name",
+        { "data-pass": step.name },
+        family && h("span.tx-family", {}, h("span", {}, family)),
+        step.title.slice(family.length),
+      ),
       step.edited && h("span.tx-badge", {}, "edited"),
       step.inserted && h("span.tx-badge", {}, "new"),
       step.diagnostics && h("span.tx-warning", { title: step.diagnostics }, "⚠"),
       this.outcome(step, enabled),
-      h("span.tx-time", {}, step.status === "done" && enabled && step.seconds != null && milliseconds(step.seconds)),
+      h(
+        "span.tx-time",
+        {},
+        step.status === "done" && enabled && step.seconds != null && milliseconds(step.seconds),
+      ),
     );
   }
 
@@ -108,7 +202,11 @@ export class PassList {
     if (!enabled) return h("span.tx-tally", {}, "off");
     if (step.status === "done" && changes(step) && step.added != null) return tally(step);
     if (step.translates || step.fixed) return null;
-    return h("span.tx-tally", {}, step.status === "skipped" ? "" : step.status === "pending" || changes(step) ? "…" : "–");
+    return h(
+      "span.tx-tally",
+      {},
+      step.status === "skipped" ? "" : step.status === "pending" || changes(step) ? "…" : "–",
+    );
   }
 
   drawCard(step) {
@@ -119,17 +217,35 @@ export class PassList {
       if (pass.value.trim()) explorer.send("insert", { text: pass.value.trim(), after: step.id });
       form.hidden = true;
     };
-    const pass = h("input.tx-input", { placeholder: "A pass, such as canonicalize", "aria-label": "Pass to insert", onkeydown: keys({ Enter: insert }) });
+    const pass = h("input.tx-input", {
+      placeholder: "A pass, such as canonicalize",
+      "aria-label": "Pass to insert",
+      onkeydown: keys({ Enter: insert }),
+    });
     const form = h("div.tx-card-actions", { hidden: true }, pass, button("Add", insert));
-    const actions = explorer.live && !step.within && !step.fixed && h("div.tx-card-actions", {},
-      button("Insert after", () => ((form.hidden = !form.hidden), pass.focus())),
-      step.name === "llvm-O3" && !step.inner && button("Open", () => explorer.tools.start("llvm"), { title: "List LLVM's own passes" }),
-      step.edited && button("Undo edit", () => explorer.send("edit", { step: step.id, text: null })),
-      h("span.tx-spacer"),
-      !step.required && iconButton("up", "Move earlier", () => this.move(-1)),
-      !step.required && iconButton("down", "Move later", () => this.move(1)),
-    );
-    return [h("b", {}, step.title), help, step.diagnostics && h("pre.tx-diagnostics", {}, step.diagnostics), actions, form];
+    const actions =
+      explorer.live &&
+      !step.within &&
+      !step.fixed &&
+      h(
+        "div.tx-card-actions",
+        {},
+        button("Insert after", () => ((form.hidden = !form.hidden), pass.focus())),
+        step.name === "llvm-O3" &&
+          !step.inner &&
+          button("Open", () => explorer.tools.start("llvm"), { title: "List LLVM's own passes" }),
+        step.edited && button("Undo edit", () => explorer.send("edit", { step: step.id, text: null })),
+        h("span.tx-spacer"),
+        !step.required && iconButton("up", "Move earlier", () => this.move(-1)),
+        !step.required && iconButton("down", "Move later", () => this.move(1)),
+      );
+    return [
+      h("b", {}, step.title),
+      help,
+      step.diagnostics && h("pre.tx-diagnostics", {}, step.diagnostics),
+      actions,
+      form,
+    ];
   }
 
   keep(ids) {
@@ -162,7 +278,12 @@ export class PassList {
     const { steps } = explorer.state.variant;
     const neighbour = steps[steps.indexOf(chosen) + direction];
     if (!explorer.live || !steps.includes(chosen) || chosen.required || !neighbour || neighbour.fixed) return;
-    const [step, after] = direction > 0 ? [chosen, neighbour] : neighbour.required ? [chosen, steps[steps.indexOf(neighbour) - 1] ?? neighbour] : [neighbour, chosen];
+    const [step, after] =
+      direction > 0
+        ? [chosen, neighbour]
+        : neighbour.required
+          ? [chosen, steps[steps.indexOf(neighbour) - 1] ?? neighbour]
+          : [neighbour, chosen];
     explorer.send("move", { step: step.id, after: after.id });
     this.keep([chosen.id, neighbour.id]);
   }

@@ -97,7 +97,10 @@ export class Scroller {
     const row = this.row(index);
     if (!row) return;
     const { scrollTop, clientHeight } = this.element;
-    const [above, below] = [scrollTop - row.offsetTop, row.offsetTop + row.offsetHeight - scrollTop - clientHeight];
+    const [above, below] = [
+      scrollTop - row.offsetTop,
+      row.offsetTop + row.offsetHeight - scrollTop - clientHeight,
+    ];
     if (above <= 0 && below <= 0) return;
     const justInView = above > 0 ? row.offsetTop : scrollTop + below;
     this.element.scrollTop = nearest ? justInView : row.offsetTop - clientHeight / 4;

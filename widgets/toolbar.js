@@ -19,24 +19,71 @@ export class Toolbar {
   update() {
     const { explorer } = this;
     const { variant, launches, chosen, pin, verdict, refusal, handled } = explorer.state;
-    const [first, rest] = [true, false].map((first) => variant.controls.filter((control) => control.first === first));
+    const [first, rest] = [true, false].map((first) =>
+      variant.controls.filter((control) => control.first === first),
+    );
     const undone = refusal && handled; // A refused value gives way to the one that holds.
-    refill(this.settings, [launches, chosen, variant.target, first, rest.length, this.more.hidden, undone], () => [
-      launches.length > 1
-        ? select("Launch", launches.map((label, index) => [index, label]), chosen, (index) => explorer.send("choose", { index }))
-        : h("b.tx-name", { title: launches[0] }, variant.name),
-      this.field("target", select("Target", variant.targets.map((name) => [name, name]), variant.target, (name) => explorer.send("target", { name }))),
-      first.map((control) => this.control(control)),
-      rest.length > 0 && button("Options", () => ((this.more.hidden = !this.more.hidden), this.update()), { "aria-expanded": !this.more.hidden }, "down"),
-    ]);
+    refill(
+      this.settings,
+      [launches, chosen, variant.target, first, rest.length, this.more.hidden, undone],
+      () => [
+        launches.length > 1
+          ? select(
+              "Launch",
+              launches.map((label, index) => [index, `${index + 1}. ${label}`]),
+              chosen,
+              (index) => explorer.send("choose", { index }),
+            )
+          : h("b.tx-name", { title: launches[0] }, variant.name),
+        this.field(
+          "target",
+          select(
+            "Target",
+            variant.targets.map((name) => [name, name]),
+            variant.target,
+            (name) => explorer.send("target", { name }),
+          ),
+        ),
+        first.map((control) => this.control(control)),
+        rest.length > 0 &&
+          button(
+            "Options",
+            () => ((this.more.hidden = !this.more.hidden), this.update()),
+            { "aria-expanded": !this.more.hidden },
+            "down",
+          ),
+      ],
+    );
     refill(this.more, [rest, undone], () => rest.map((control) => this.control(control)));
     refill(this.actions, [Boolean(pin), verdict], () => [
-      verdict && h("button.tx-verdict", { type: "button", "data-verdict": verdict.kind, title: verdict.text, onclick: () => explorer.tools.open("run") }, `${VERDICT_SIGNS[verdict.kind]} ${verdict.text}`),
-      explorer.live && button("Run", () => explorer.tools.start("run"), { class: "tx-button tx-primary" }, "run"),
-      explorer.live && labelled(iconButton("pin", pin ? "Unpin" : "Pin", () => explorer.pin(!pin), { "aria-pressed": Boolean(pin), "data-name": "pin" })),
-      explorer.live && labelled(iconButton("code", "Copy as code", () => explorer.copy(explorer.state.variant.code))),
-      iconButton("sidebar", "Show or hide the passes", () => explorer.element.classList.toggle("tx-no-passes")),
-      iconButton("fullscreen", "Full screen", () => (document.fullscreenElement ? document.exitFullscreen() : explorer.element.requestFullscreen())),
+      verdict &&
+        h(
+          "button.tx-verdict",
+          {
+            type: "button",
+            "data-verdict": verdict.kind,
+            title: verdict.text,
+            onclick: () => explorer.tools.open("run"),
+          },
+          `${VERDICT_SIGNS[verdict.kind]} ${verdict.text}`,
+        ),
+      explorer.live &&
+        button("Run", () => explorer.tools.start("run"), { class: "tx-button tx-primary" }, "run"),
+      explorer.live &&
+        labelled(
+          iconButton("pin", pin ? "Unpin" : "Pin", () => explorer.pin(!pin), {
+            "aria-pressed": Boolean(pin),
+            "data-name": "pin",
+          }),
+        ),
+      explorer.live &&
+        labelled(iconButton("code", "Copy as code", () => explorer.copy(explorer.state.variant.code))),
+      iconButton("sidebar", "Show or hide the passes", () =>
+        explorer.element.classList.toggle("tx-no-passes"),
+      ),
+      iconButton("fullscreen", "Full screen", () =>
+        document.fullscreenElement ? document.exitFullscreen() : explorer.element.requestFullscreen(),
+      ),
     ]);
   }
 
@@ -51,11 +98,33 @@ export class Toolbar {
     const named = { "aria-label": name, "data-name": name };
     if (value === "True" || value === "False") {
       const onchange = (event) => set(event.target.checked ? "True" : "False");
-      return this.field(name, h("input", { type: "checkbox", ...named, checked: value === "True", onchange }));
+      return this.field(
+        name,
+        h("input", { type: "checkbox", ...named, checked: value === "True", onchange }),
+      );
     }
-    if (choices.length) return this.field(name, select(name, choices.map((choice) => [choice, choice.replace(/^'(.*)'$/, "$1")]), value, set));
+    if (choices.length)
+      return this.field(
+        name,
+        select(
+          name,
+          choices.map((choice) => [choice, choice.replace(/^'(.*)'$/, "$1")]),
+          value,
+          set,
+        ),
+      );
     const style = `width: calc(${Math.min(Math.max(value.length, 3), 14)}ch + 16px)`;
     const onkeydown = keys({ Escape: (event) => (event.target.value = value) });
-    return this.field(name, h("input.tx-input", { ...named, value, style, disabled: fixed, onkeydown, onchange: (event) => set(event.target.value) }));
+    return this.field(
+      name,
+      h("input.tx-input", {
+        ...named,
+        value,
+        style,
+        disabled: fixed,
+        onkeydown,
+        onchange: (event) => set(event.target.value),
+      }),
+    );
   }
 }

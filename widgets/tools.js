@@ -3,15 +3,51 @@
 import { button, h, keys, refill, tabList } from "./dom.js";
 
 const TOOLS = [
-  { id: "run", label: "Result", action: "Run", about: "Runs the code on show, on copies of the arrays, and checks what it writes." },
+  {
+    id: "run",
+    label: "Result",
+    action: "Run",
+    about: "Runs the code on show, on copies of the arrays, and checks what it writes.",
+  },
   { id: "resources", label: "Resources", about: "What this variant's code uses." },
-  { id: "bisect", label: "Bisect", action: "Find the step", about: "Why is it wrong? Finds the first step that makes the result wrong." },
-  { id: "ablate", label: "Ablate", action: "Measure each pass", about: "Why is it slow? Switches off each pass in turn, to see what it is worth." },
+  {
+    id: "bisect",
+    label: "Bisect",
+    action: "Find the step",
+    about: "Why is it wrong? Finds the first step that makes the result wrong.",
+  },
+  {
+    id: "ablate",
+    label: "Ablate",
+    action: "Measure each pass",
+    about: "Why is it slow? Switches off each pass in turn, to see what it is worth.",
+  },
   { id: "bench", label: "Bench", action: "Time it", about: "Times this variant beside its reference." },
-  { id: "sweep", label: "Sweep", action: "Try them all", about: "Checks and times every combination. Separate values with commas." },
-  { id: "llvm", label: "LLVM", action: "Look inside", about: "Lists LLVM's own passes under its step, and shows its remarks at their Python lines." },
-  { id: "layout", label: "Layout", needs: "ttgir", about: "Click a tensor value in TTGIR to see which thread holds each element." },
-  { id: "accesses", label: "Accesses", needs: "ttgir", action: "Show widths", about: "The vector width of each global load and store, and why it is no wider." },
+  {
+    id: "sweep",
+    label: "Sweep",
+    action: "Try them all",
+    about: "Checks and times every combination. Separate values with commas.",
+  },
+  {
+    id: "llvm",
+    label: "LLVM",
+    action: "Look inside",
+    about: "Lists LLVM's own passes under its step, and shows its remarks at their Python lines.",
+  },
+  {
+    id: "layout",
+    label: "Layout",
+    needs: "ttgir",
+    about: "Click a tensor value in TTGIR to see which thread holds each element.",
+  },
+  {
+    id: "accesses",
+    label: "Accesses",
+    needs: "ttgir",
+    action: "Show widths",
+    about: "The vector width of each global load and store, and why it is no wider.",
+  },
 ];
 
 export class Tools {
@@ -43,7 +79,8 @@ export class Tools {
   update() {
     const { state, live } = this.explorer;
     const { variant, reports } = state;
-    const applies = ({ id, needs }) => (live ? !needs || variant.steps.some((step) => step.stage === needs) : reports[id]);
+    const applies = ({ id, needs }) =>
+      live ? !needs || variant.steps.some((step) => step.stage === needs) : reports[id];
     const tools = TOOLS.filter(applies);
     const tool = tools.find(({ id }) => id === this.chosen);
     const toggle = (id) => this.open(id === this.chosen ? null : id);
@@ -68,15 +105,24 @@ export class Tools {
     const suggested = numbers.find((control) => control.constexpr && Number(control.value) >= 2);
     const onkeydown = keys({ Enter: () => this.start("sweep") });
     return numbers.map((control) => {
-      const value = control === suggested ? [0.5, 1, 2].map((factor) => Math.ceil(control.value * factor)).join(", ") : "";
+      const value =
+        control === suggested
+          ? [0.5, 1, 2].map((factor) => Math.ceil(control.value * factor)).join(", ")
+          : "";
       const named = { "data-name": control.name, "aria-label": `Values of ${control.name}` };
-      return h("label.tx-field", {}, h("span", {}, control.name), h("input.tx-input", { ...named, value, placeholder: control.value, onkeydown }));
+      return h(
+        "label.tx-field",
+        {},
+        h("span", {}, control.name),
+        h("input.tx-input", { ...named, value, placeholder: control.value, onkeydown }),
+      );
     });
   }
 
   /** A report may point at a step, a Python line, part of a tensor or another target. */
   follow(target) {
-    const { step, place, offer, corner } = target.closest("[data-step], [data-place], [data-offer], [data-corner]")?.dataset ?? {};
+    const { step, place, offer, corner } =
+      target.closest("[data-step], [data-place], [data-offer], [data-corner]")?.dataset ?? {};
     if (corner) this.start("layout", { ...this.value, corner: corner.split(",").map(Number) });
     if (step) this.explorer.showStep(step);
     if (place) this.explorer.showPlace(place);

@@ -1,10 +1,22 @@
 // Reads a variant, which is one exploration as explorer/render/variant.py describes it.
 
 const STAGE_TITLES = {
-  python: "Python", ttir: "TTIR", ttgir: "TTGIR", "llvm-mlir": "LLVM-MLIR", "llvm-ir": "LLVM IR",
-  ptx: "PTX", sass: "SASS", amdgcn: "AMDGCN",
+  python: "Python",
+  ttir: "TTIR",
+  ttgir: "TTGIR",
+  "llvm-mlir": "LLVM-MLIR",
+  "llvm-ir": "LLVM IR",
+  ptx: "PTX",
+  sass: "SASS",
+  amdgcn: "AMDGCN",
 };
-const EXTENSIONS = { python: "py", linalg: "linalg.mlir", "llvm-mlir": "llvm.mlir", "llvm-ir": "ll", asm: "s" };
+const EXTENSIONS = {
+  python: "py",
+  linalg: "linalg.mlir",
+  "llvm-mlir": "llvm.mlir",
+  "llvm-ir": "ll",
+  asm: "s",
+};
 
 export const stageTitle = (stage) => STAGE_TITLES[stage] ?? stage;
 
@@ -22,12 +34,18 @@ export const allSteps = (variant) => variant.steps.flatMap((step) => [...(step.i
  */
 export function locate(variant, { stage, step: id }) {
   if (stage === "python") return { text: variant.python };
-  const steps = id ? allSteps(variant).filter((step) => step.id === id) : variant.steps.filter((step) => step.stage === stage);
+  const steps = id
+    ? allSteps(variant).filter((step) => step.id === id)
+    : variant.steps.filter((step) => step.stage === stage);
   if (steps.some((step) => step.status === "pending")) return { pending: true };
   const step = steps.findLast((step) => step.text) ?? steps[0];
   if (step && !step.text && step.status === "failed") return { text: step.before, step, failed: true };
   // A diff across a translation would be all of one text and then all of the other, so it starts after that.
   const [first] = steps;
   const before = first?.translates || first?.fixed ? first.text : first?.before;
-  return { text: step?.text, before: steps.length === 1 && (first.translates || first.fixed) ? undefined : before, step };
+  return {
+    text: step?.text,
+    before: steps.length === 1 && (first.translates || first.fixed) ? undefined : before,
+    step,
+  };
 }

@@ -69,8 +69,12 @@ export class DiffView {
   }
 
   addUnchanged(start, stop) {
-    const fold = { start: start && start + CONTEXT, stop: stop === this.pairs.length ? stop : stop - CONTEXT };
-    const folds = fold.stop - fold.start > 2 && !this.unfolded.has(fold.start) && this.added + this.removed > 0;
+    const fold = {
+      start: start && start + CONTEXT,
+      stop: stop === this.pairs.length ? stop : stop - CONTEXT,
+    };
+    const folds =
+      fold.stop - fold.start > 2 && !this.unfolded.has(fold.start) && this.added + this.removed > 0;
     for (let pair = start; pair < stop; pair++) {
       if (folds && pair === fold.start) {
         this.items.push({ fold, cells: [] });
@@ -84,7 +88,8 @@ export class DiffView {
   addChanged(start, stop) {
     this.changes.push(this.items.length);
     const rows = Array.from({ length: stop - start }, (_, offset) => this.cells(start + offset));
-    const sides = () => [0, 1].flatMap((side) => rows.filter((cells) => cells[side]).map((cells) => [cells[side]]));
+    const sides = () =>
+      [0, 1].flatMap((side) => rows.filter((cells) => cells[side]).map((cells) => [cells[side]]));
     for (const cells of this.split ? rows : sides()) this.items.push({ cells });
   }
 }

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from explorer.analysis.listing import listing_of
@@ -16,6 +16,7 @@ from explorer.display import RichDisplay
 CONTEXT = 3
 Span = tuple[int, int]
 
+_ALIKE = 0.55  # The share of words that two rows must have in common to be one row, changed.
 _WORD = re.compile(r"\d+(?=x)|[\w.]+|\S")
 _OPERATION = re.compile(r"[A-Za-z][\w.]*")
 
@@ -87,13 +88,9 @@ class Diff(RichDisplay):
         old = _words(self.before.rows[pair.before], comparison.old[pair.before], comparison.forward)
         new = _words(self.after.rows[pair.after], comparison.new[pair.after], None)
         common = _common(list(old.values()), list(new.values()))
-        if 2 * len(common) < min(len(old), len(new)):  # Unrelated rows: marks would only be noise.
+        if len(common) < _ALIKE * max(len(old), len(new)):  # Unrelated rows: marks would only be noise.
             return [], []
-        kept_old, kept_new = {left for left, _ in common}, {right for _, right in common}
-        return (
-            [span for index, span in enumerate(old) if index not in kept_old],
-            [span for index, span in enumerate(new) if index not in kept_new],
-        )
+        return _phrases(old, {left for left, _ in common}), _phrases(new, {right for _, right in common})
 
     def __bool__(self) -> bool:
         return any(not pair.same for pair in self.pairs)
@@ -199,6 +196,14 @@ def _align(
         yield old[i], new[j]
         left, right = old[i] + 1, new[j] + 1
     yield from _align(old_keys[1:], new_keys[1:], range(left, old.stop), range(right, new.stop))
+
+
+def _phrases(words: Iterable[Span], kept: set[int]) -> list[Span]:
+    """The runs of words that are not kept."""
+    runs = (
+        list(run) for is_kept, run in groupby(enumerate(words), lambda word: word[0] in kept) if not is_kept
+    )
+    return [(run[0][1][0], run[-1][1][1]) for run in runs]
 
 
 def _words(text: str, row: NamedRow, partners: dict[int, int] | None) -> dict[Span, Hashable]:

@@ -27,6 +27,7 @@ _DEBUG_DIRECTIVE = re.compile(r"\s*\.(?:loc|file|cfi_\w+)\b|(?:\.L|\$L__)(?:tmp|
 _SECTION = re.compile(r"\s*\.(?:section\s+\"?(\.(?:nv_)?debug)?|text\b|data\b|amdgpu_metadata)")
 _LOCATION_START = re.compile(rf"{STRING}|(?P<start> loc\()")
 _PARENTHESIS = re.compile(rf"{STRING}|[()]")
+_SASS_MARGIN = re.compile(r"^\s+(/\*\w+\*/) {1,13}")
 _LLVM_LOCATION = re.compile(rf"({STRING})|,? !dbg !\d+")
 
 
@@ -70,6 +71,8 @@ class Listing:
             return line
         if self.language == "llvm":
             return _LLVM_LOCATION.sub(r"\1", line)
+        if self.language == "sass":
+            return _SASS_MARGIN.sub(r"\1 ", line)
         if self.language == "mlir":
             for start, stop in reversed(mlir_locations(line)):
                 line = line[:start] + line[stop:]

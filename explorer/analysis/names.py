@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from explorer.analysis.listing import STRING, Listing
@@ -119,6 +120,7 @@ def _blank(name: str) -> str:
     return "%8" if name[-1] in "lhb" else "%64" if name[1] == "r" and name[-1] != "w" else "%16"
 
 
+@lru_cache(maxsize=4)  # One pass's result is the next one's input.
 def names_in(listing: Listing) -> list[NamedRow]:
     """Every row's shape and mentions."""
     syntax, language = _SYNTAXES[listing.language], listing.language

@@ -7,6 +7,8 @@ from functools import cache
 
 from explorer.bundled import bundled
 
+_REPORT_STYLES = ("theme", "reports", "pictures")
+_EXPLORER_STYLES = ("explorer", "controls", "toolbar", "passes", "pane", "code", "editor", "tools")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?!default)", re.MULTILINE)
 _CSS_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
@@ -35,5 +37,5 @@ def script(entry: str) -> str:
 @cache
 def styles(interactive: bool = True) -> str:
     """The whole explorer's CSS, or only what a report needs."""
-    names = ["theme.css", "reports.css", *(["explorer.css", "pane.css"] if interactive else [])]
+    names = [f"{name}.css" for name in _REPORT_STYLES + _EXPLORER_STYLES * interactive]
     return " ".join(_CSS_COMMENT.sub("", "".join(map(_read, names))).split()) + "\n"

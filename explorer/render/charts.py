@@ -27,7 +27,7 @@ def bar(start: float, stop: float, low: float, high: float, faint: bool) -> Html
     return tag("div.tx-track", tag("i.tx-faint" if faint else "i", style=place))
 
 
-def line_plot(dots: Sequence[Dot], across: str, written: Callable[[float], str]) -> Html:
+def line_plot(dots: Sequence[Dot], across: str, up: str, written: Callable[[float], str]) -> Html:
     """Over evenly spaced categories, on a log scale if values lie far apart. A wrong result is a cross."""
     categories = list(dict.fromkeys(dot.category for dot in dots))
     series = list(dict.fromkeys(dot.series for dot in dots))
@@ -80,9 +80,9 @@ def line_plot(dots: Sequence[Dot], across: str, written: Callable[[float], str])
         width=_WIDTH,
         height=_HEIGHT,
         role="img",
-        aria_label=f"Plot over {across}",
+        aria_label=f"{up} by {across}",
     )
-    return tag("figure", plot, tag("figcaption.tx-legend", legend))
+    return tag("figure", tag("figcaption.tx-muted", up), plot, tag("figcaption.tx-legend", legend))
 
 
 def hue(number: int) -> str:

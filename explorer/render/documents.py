@@ -16,6 +16,7 @@ from explorer.render.help import all_help
 from explorer.render.highlight import python_tokens, tokens_of
 
 PAGE = 100  # Rows in a page, as in widgets/library.js.
+_LONGEST_ROW = 20_000
 
 
 class Source(Protocol):
@@ -52,7 +53,7 @@ class _IR:
     def page(self, page: int) -> dict[str, Any]:
         listing = self.listing
         rows = [
-            (listing.indices[row] + 1, tokens_of(listing.row(row), listing.language))
+            (listing.indices[row] + 1, tokens_of(_clipped(listing.row(row)), listing.language))
             for row in range(len(listing))[page * PAGE : (page + 1) * PAGE]
         ]
         return {"count": len(listing), "language": listing.language, "rows": rows}
@@ -169,6 +170,11 @@ class Documents:
 
 class _Gone(Exception):
     pass
+
+
+def _clipped(line: str) -> str:
+    """A constant can make a line too long for a browser to lay out. A download still has all of it."""
+    return line if len(line) <= _LONGEST_ROW else line[:_LONGEST_ROW] + " …"
 
 
 def _digest(text: str) -> str:

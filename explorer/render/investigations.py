@@ -123,7 +123,7 @@ def benchmark(result: Benchmark) -> Html:
     verdict = result.result.verdict
     return joined(
         tag("p.tx-message", f"{SIGNS[verdict]} {result.result.message}"),
-        bool(rows) and table(["", "", "Median", "Ratio", "4 runs in 5", "Runs"], rows),
+        bool(rows) and table(["", "", "Median", "Ratio", "10th to 90th percentile", "Runs"], rows),
     )
 
 
@@ -166,7 +166,11 @@ def sweep(result: Sweep) -> Html:
         name.replace("_", " ").capitalize()
         for name in ("time" if result.metric == "seconds" else result.metric, *figures)
     ]
-    plot = charts.line_plot(dots, across, lambda amount: _amount(result.metric, amount)) if dots else None
+    plot = (
+        charts.line_plot(dots, across, names[0], lambda amount: _amount(result.metric, amount))
+        if dots
+        else None
+    )
     return tag("div.tx-beside", plot, table([*result.names, *names, "Check", ""], rows))
 
 

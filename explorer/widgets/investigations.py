@@ -12,6 +12,8 @@ from explorer.render.documents import place_name
 from explorer.render.markup import Html, joined, tag
 from explorer.widgets.variant import Variant, typed_value
 
+_OPTIMISER = "llvm-O3#1"
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -63,13 +65,9 @@ def _sweep(variant: Variant, values: dict[str, str]) -> Finding:
 def _llvm(variant: Variant) -> Finding:
     exploration = variant.exploration
     passes = exploration.inside_llvm().passes
-    variant.open_step("llvm-O3#1", [(each.name, each.before, each.after) for each in passes])
-    listed = tag(
-        "p",
-        f"{len(passes)} of LLVM's passes changed the code. They are listed under ",
-        tag("code", "llvm-O3", data_step="llvm-O3#1"),
-        ".",
-    )
+    variant.open_step(_OPTIMISER, [(each.name, each.before, each.after) for each in passes])
+    step = tag("code", _OPTIMISER, data_step=_OPTIMISER)
+    listed = tag("p", "The passes that changed the code are now in the pass list, under ", step, ".")
     if exploration.target != "cpu":
         return Finding(listed)
     remarks = exploration.remarks()

@@ -170,7 +170,7 @@ class Variant:
             "target": exploration.target,
             "targets": self._targets,
             "controls": self._controls,
-            "file": exploration.label,
+            "label": exploration.label,
             "python": self.python,
             "steps": list(map(step_of, self._steps)),
             "annotations": annotations,
@@ -201,7 +201,7 @@ def _controls(exploration: Exploration) -> Iterator[dict[str, Any]]:
             "choices": offered and list(dict.fromkeys([*offered, value])),
             "first": name in first,
             "constexpr": name in exploration.constexprs,
-            "fixed": typed_value(value) != values[name],
+            "fixed": repr(typed_value(value)) != value,
         }
 
 

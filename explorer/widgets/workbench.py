@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.render import reports
 from explorer.render.documents import Documents, diff_of
 from explorer.running import Progress
-from explorer.running.jobs import stop_if_cancelled
+from explorer.running.jobs import stop_if_cancelled, task
 from explorer.widgets.background import Background
 from explorer.widgets.investigations import Finding, investigate
 from explorer.widgets.variant import Variant, typed_value
@@ -108,8 +108,12 @@ class Workbench:
                 *((key, key) for key in variant.keys - {variant.python}),
             ]
         )
-        queries = self.documents.queries(sorted(variant.keys), diffs)
-        return self.state(), {query: self.documents.answer(query) for query in queries}
+        queries, answers = list(self.documents.queries(sorted(variant.keys), diffs)), {}
+        with task(len(queries)) as report:
+            for done, query in enumerate(queries):
+                report("Writing the page", done)
+                answers[query] = self.documents.answer(query)
+        return self.state(), answers
 
     def _change(self, command: str, /, **details: Any) -> None:
         self._show(_CHANGES[command](self.variant.exploration, **details))

@@ -26,6 +26,14 @@ def test_a_bad_edit_is_kept_and_a_wrong_one_is_pictured_and_bisected(add):
     expect(report.find(".tx-added")).to_contain_text("arith.subf")
 
 
+def test_discarding_an_unreadable_edit_takes_it_back(add, lab):
+    add.right.button("Edit this IR").click()
+    edit(add, "arith.addf", "arith.oops")
+    add.right.button("Discard").click()
+    expect(add.settled().right.line("arith.addf")).to_be_visible()
+    assert lab.printed("print(widget.exploration.as_code())") == "ex"
+
+
 def test_a_pass_is_inserted_and_moved(add, lab):
     add.step("triton-to-linalg#1").click()
     for text in ("no-such-pass", "linalg-generalize-named-ops"):

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.jupyter import View
@@ -56,6 +57,16 @@ def test_each_distinct_launch_is_in_the_chooser(lab):
     view.field("Launch").select_option(index=1)
     view.settled().right.tab("PTX").click()
     expect(view.right.line(".entry softmax")).to_be_visible()
+
+
+def test_code_for_a_gpu_runs_on_the_cpu_and_says_so(lab):
+    if lab.printed("import torch; print(torch.cuda.is_available())") == "True":
+        pytest.skip("This machine has a GPU.")
+    view = lab.explore(
+        '%%explore\nones = torch.ones(8, device="cuda")\nadd[(1,)](ones, ones, ones, 8, BLOCK=8)'
+    )
+    expect(view.root.get_by_role("note")).to_contain_text("no GPU")
+    assert lab.printed("print(ones.sum().item())") == "16.0"
 
 
 def test_mlir_text_can_be_looked_at_but_not_run(lab):
