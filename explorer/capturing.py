@@ -21,13 +21,14 @@ from explorer.origins import option_names
 from explorer.pipeline import Trace
 from explorer.running import launching
 from explorer.running.references import fits
-from explorer.running.subject import TIMEOUT
+from explorer.running.subject import TIMEOUT, checked_seconds
 from explorer.running.worker import compilers
 from explorer.targets.base import Target
 from explorer.variant import Variant
 
 _TUNING_BUDGET = 0.05
 _LOOKS_LIKE_A_BENCHMARK = 20
+_TIMING_NOTE = "Each launch here copies its arrays to a worker and back. For timings, use bench()."
 
 
 class KernelError(RuntimeError):
@@ -78,34 +79,38 @@ class Capture:
         key, code = self._for_cpu(request)
         self._counts[key] += 1
         if self._counts[key] == _LOOKS_LIKE_A_BENCHMARK:
-            self._notes[
-                "Each launch here copies its arrays to a worker and back. For timings, use bench()."
-            ] = None
+            self._notes[_TIMING_NOTE] = None
         if key not in self._shown:
             self._show(key, decorated)
-        name = code.program.name
         if error := code.trace.error or code.why_not_runnable:
-            raise KernelError(f"{name}: {error}", self._shown[key])
+            raise KernelError(f"{code.program.name}: {error}", self._shown[key])
         inputs, buffers, launched = self._run(request, code, budget=0.0)
         print(launched.printed, end="")
         if problem := launched.error or _read_only(inputs, buffers, launched):
-            self._show(key, decorated)  # The launch that failed is the one worth exploring.
-            if launched.strayed:
-                problem += "\n" + Variant.of_request(request, self._cpu, strict=False).locate_stray(
-                    self._timeout
-                )
-            raise KernelError(f"{name}: {problem}".strip(), self._shown[key])
+            raise self._failure(key, request, decorated, problem, launched.strayed)
         for number, data in launched.written.items():
             memory.write_back(inputs.regions[number], data)
 
     def time(self, request: Request) -> float:
-        _, code = self._for_cpu(request)
+        key, code = self._for_cpu(request)
         if code.trace.error or code.why_not_runnable:
             return math.inf
         launched = self._run(request, code, _TUNING_BUDGET)[2]
         if launched.error:
-            self.launch(request, request)
-        return statistics.median(launched.samples or [math.inf])
+            raise self._failure(key, request, request, launched.error, launched.strayed)
+        return statistics.median(launched.samples)
+
+    def _failure(
+        self, key: object, request: Request, decorated: Request, problem: str, strayed: bool
+    ) -> KernelError:
+        self._show(key, decorated)  # The launch that failed is the one worth exploring.
+        shown = self._shown[key]
+        place = (
+            Variant.of_request(request, self._cpu, strict=False).locate_stray(self._timeout)
+            if strayed
+            else ""
+        )
+        return KernelError(f"{shown.name}: {problem}\n{place}".strip(), shown)
 
     def _show(self, key: object, request: Request) -> None:
         expect = self._expect if fits(self._expect, request) else None
@@ -166,7 +171,7 @@ def capture(target: str = "cpu", expect: Expect = None, timeout: float = TIMEOUT
     A launch whose tensors are on a GPU runs there. Any other runs on the CPU, in the worker, and its results
     are copied back if it succeeds; if not, it raises KernelError. `expect` serves the launches that it fits.
     """
-    found = Capture(targets.find(target), expect, timeout)
+    found = Capture(targets.find(target), expect, checked_seconds("timeout", timeout))
     compilers.warm()
     with intercept.intercepted(found), precompiled.intercepted(found):
         yield found

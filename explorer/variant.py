@@ -94,8 +94,17 @@ class Variant:
         step = self.pipeline.one(selector)
         if text is not None:
             return self.changed(Edit(step.id, cleaned(text), self.subject.baseline.digest(step.stage)))
-        kept = (old for old in self.changes if not (isinstance(old, Edit) and old.text == step.edit))
-        return replace(self, changes=tuple(kept))._refusing_lost_python()
+        changes = self.changes
+        for place in reversed(range(len(changes))):  # By effect, since the step's id may have moved on.
+            rest = (*changes[:place], *changes[place + 1 :])
+            if isinstance(changes[place], Edit) and self._edit_on(step.id, rest) != self._edit_on(
+                step.id, changes
+            ):
+                changes = rest
+        return replace(self, changes=changes)._refusing_lost_python()
+
+    def _edit_on(self, step_id: str, changes: tuple[Change, ...]) -> str | None:
+        return self.subject.baseline.replay(changes).pipeline.one(step_id).edit
 
     def reset(self) -> Variant:
         return replace(self, changes=())
@@ -110,9 +119,8 @@ class Variant:
         return self._respecialised(target, self.settings)
 
     def _respecialised(self, target: Target, settings: Mapping[str, Any]) -> Variant:
-        return replace(
-            self, subject=self.origin.subject(target, settings), settings=settings
-        )._refusing_lost_python()
+        subject = self.origin.subject(target, settings)
+        return replace(self, subject=subject, settings=settings)._refusing_lost_python()
 
     def _refusing_lost_python(self) -> Variant:
         """A saved file holds what a Python pass made of one text. Any other text would need the function."""

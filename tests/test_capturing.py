@@ -8,6 +8,7 @@ import triton.language as tl
 from triton.runtime.jit import JITFunction
 
 from explorer import KernelError, capture, explore
+from explorer.running.subject import Subject
 from tests.explorations import line_of
 from tests.kernels import add, normal
 
@@ -147,6 +148,22 @@ def test_tables_of_addresses_are_followed():
     result = found.explorations[0].run()
     assert result.ok, result
     assert result.outputs["*destinations[1]"].tolist() == destinations[1].tolist()
+
+
+def test_a_table_of_addresses_is_refused_on_a_device(monkeypatch):
+    monkeypatch.setattr(Subject, "why_not_runnable", None)
+    x = normal(8)
+    table = np.array([x.ctypes.data])
+    result = explore(double_each, "hip:gfx942")[(1,)](table, table, np.zeros(1, np.int64)).run()
+    assert "only the CPU can follow" in result.message
+
+
+def test_a_config_that_strays_while_being_tuned_is_an_error():
+    tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (8, 16)], key=[])(unmasked)
+    out = np.zeros(8, np.float32)
+    with pytest.raises(KernelError, match="outside out") as raised, capture():
+        tuned[(1,)](out)
+    assert (raised.value.exploration.constexprs, out.any()) == ({"BLOCK": 16}, False)
 
 
 def test_an_address_of_nothing_alive_is_an_error():

@@ -136,6 +136,12 @@ def test_an_edit_is_what_runs_and_a_broken_one_points_at_its_line(ex, step):
     assert broken.after(step) == text
 
 
+def test_an_edit_is_taken_back_alone_even_after_its_step_is_renumbered(ex):
+    text = subtract_instead(ex.after("cse#1"))
+    twice = ex.edited("cse#1", text).edited("symbol-dce", text).with_pass("cse", after="inline")
+    assert [step.id for step in twice.edited("cse#2", None).steps if step.edited] == ["symbol-dce#1"]
+
+
 def test_an_edit_is_set_aside_while_the_constexprs_differ(ex):
     edited = ex.edited("cse#1", subtract_instead(ex.after("cse#1")))
     assert edited.with_options(preset="reference").run().verdict == "mismatch"

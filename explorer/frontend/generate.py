@@ -131,7 +131,7 @@ def _declared(parameter: Any, signature: Signature) -> Declared:
 def _module_of(function: Any, backend: Any, signature: Signature, options: Any) -> Any:
     source_class: Any = ASTSource
     if function.is_gluon():
-        if not hasattr(backend, "get_target_name"):
+        if backend.target.backend == "cpu":
             raise NotImplementedError(
                 f"{function.__name__} is a Gluon kernel, whose layouts mean nothing without a GPU. "
                 'Look at it with a target such as "cuda:90".'

@@ -93,6 +93,8 @@ def compare(
 
 def _judged(actual: np.ndarray, expected: np.ndarray, rtol: float, atol: float) -> tuple[np.ndarray, float]:
     with np.errstate(all="ignore"):
+        if actual.dtype == expected.dtype and np.array_equal(actual, expected):
+            return np.zeros(actual.size, bool), 0.0
         got, wanted = actual.astype(np.float64), expected.astype(np.float64)
         if actual.dtype.kind in "iu" and expected.dtype.kind in "iu":
             same = actual == expected  # fp64 cannot tell large integers apart.

@@ -97,7 +97,7 @@ class GuardedInputs:
     """A launch's memory in the worker. Addresses held in tables are translated on the way in and out."""
 
     def __init__(self, inputs: Inputs) -> None:
-        self._inputs = inputs
+        self._inputs, self.found_addresses = inputs, False
         moat = min(_MOAT, (1 << 44) // (len(inputs.regions) + 1) // _PAGE * _PAGE)
         self._guarded = [
             _Guarded(region, [array for array in inputs.arrays if array.region == number], moat, number)
@@ -147,6 +147,7 @@ class GuardedInputs:
                 old, new = (guarded.region.address, guarded.address)[:: 1 if inwards else -1]
                 inside = (values >= old) & (values < old + guarded.data.size + past_the_end)
                 result[inside] = values[inside] - np.uint64(old) + np.uint64(new)
+                self.found_addresses |= bool(inside.any())
         return result
 
     def _stray(self, address: int) -> StrayAccess:

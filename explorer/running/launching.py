@@ -38,10 +38,6 @@ def launch(
     target: Target, program: Program, trace: Trace, inputs: Inputs, timeout: float, budget: float = 0.0
 ) -> Launched:
     """Launch once on copies of the inputs. With a `budget`, then repeat for that many seconds, to time it."""
-    if inputs.indirect and not target.shares_host_memory:
-        return Launched(
-            error=f"This launch passes a table of addresses, which {target.name} cannot follow in a copy."
-        )
     try:
         job = (target.as_configured(), program, trace.outline(), inputs, timeout, budget)
         reply = compilers.call(_launch, *job, fragile=not target.shares_host_memory)
@@ -68,6 +64,10 @@ def _launch(
     if not math.prod(inputs.grid):
         return {}, (0.0,)
     guarded = GuardedInputs(inputs)
+    if guarded.found_addresses and not target.shares_host_memory:
+        raise LaunchError(
+            "This launch passes addresses as integers, which only the CPU can follow in a copy."
+        )
     target.prepare(program, trace)
     with guarded.reporting_faults():
         serve.start_clock(timeout)

@@ -27,6 +27,7 @@ PATIENCE = 120.0  # Seconds for anything that has no timeout of its own, such as
 OUTPUT_LIMIT = 1 << 20
 _GRACE = 0.3  # A cancelled call may still finish for this long, which is quicker than starting a worker.
 _IDLE_LIMIT = 2
+_CALLS_PER_WORKER = 20_000  # LLVM and MLIR never free some of their memory, so workers retire.
 _START = "import sys; sys.path[:] = sys.argv[3:]; from explorer.running.serve import main; main()"
 
 
@@ -69,13 +70,14 @@ class _Worker:
                 env=os.environ | settings,
                 start_new_session=True,  # An interrupt is for the user's process, which then ends this one.
             )
-        self.channel = Channel(ours)
+        self.channel, self.calls = Channel(ours), 0
         self._pipes: list[Any] = [self.process.stdout, self.process.stderr]
         for pipe in self._pipes:
             os.set_blocking(pipe.fileno(), False)
 
     def call(self, function: Callable[..., T], args: tuple[Any, ...], on_progress: Any) -> Reply[T]:
         self._output, self.is_sound = [bytearray(), bytearray()], False
+        self.calls += 1
         limit, deadline = PATIENCE, time.monotonic() + PATIENCE
         try:
             self.channel.send((function, args))
@@ -186,7 +188,7 @@ class Pool:
 
     def _take_back(self, worker: _Worker, sound: bool) -> None:
         with self._lock:
-            if sound and len(self._idle) < _IDLE_LIMIT:
+            if sound and worker.calls < _CALLS_PER_WORKER and len(self._idle) < _IDLE_LIMIT:
                 self._idle.append(worker)
                 return
         worker.end()

@@ -15,7 +15,7 @@ import pytest
 import triton
 import triton.language as tl
 
-from explorer import Cancelled, Job, explore
+from explorer import Cancelled, Job, explore, set_num_threads, targets
 from explorer.pipeline import Pipeline, Step
 from explorer.running import compiling, worker
 from tests.explorations import explored
@@ -113,6 +113,15 @@ def test_a_worker_killed_while_idle_is_replaced():
     while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
         time.sleep(0.01)
     assert worker.ask(os.getpid) != pid
+
+
+def test_launches_obey_the_number_of_threads_set_here():
+    set_num_threads(7)
+    try:
+        assert worker.ask(getattr, targets.find("cpu").as_configured(), "threads") == 7
+        assert explored().run().ok
+    finally:
+        set_num_threads(None)
 
 
 def test_a_flood_of_output_is_cut():
