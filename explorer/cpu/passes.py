@@ -45,6 +45,7 @@ def _linalg(options: CpuOptions, start: str) -> Iterator[Step]:
             yield _ours("check-memory-accesses", "addressing.checks:check_memory_accesses")
         yield _ours("carry-scalar-offsets", "addressing.loops:carry_scalar_offsets", optimisation=True)
         yield _ours("find-strided-accesses", "addressing.strided:find_strided_accesses", optimisation=True)
+        yield _ours("reduce-lanewise", "optimise.lanewise:reduce_lanewise", **fast)
         yield _ours("triton-to-linalg", "lowering:triton_to_linalg", required=True)
     yield _upstream("canonicalize", optimisation=True)
     yield _upstream("cse", optimisation=True)
@@ -103,6 +104,7 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
     yield _upstream("convert-arith-to-llvm")
     yield _upstream("convert-ub-to-llvm")
     yield _upstream("reconcile-unrealized-casts")
+    yield _ours("keep-copies-inline", "optimise.inline_copies:keep_copies_inline", **fast)
     yield _upstream("ensure-debug-info-scope-on-llvm-func")
 
 

@@ -49,6 +49,8 @@ class Writer:
             f"i * stride + (j + {self.scalar()}) % (n + {columns})",
             "i * stride * 2 + j * 2",
             "(i << 6) + (j ^ 1)",
+            "(i ^ 1) * stride + j",
+            f"(i * i + i) * {columns} - j",
             f"((i * {columns} + j + n) // 40) * 50 + (i * {columns} + j + n) % 40",
         )
 
@@ -63,6 +65,7 @@ class Writer:
         return self.pick(
             None, "(i < 99)", "(j < n + 99)", bound(), bound(), f"{bound()} & {bound()}",
             f"{bound()} | {bound()}", "(i >= j)", f"{bound()} & (n > m)", "(j % 2 == 0)",
+            f"(i % 3 != 1) & {bound()}",
         )  # fmt: skip
 
     def pointers(self):

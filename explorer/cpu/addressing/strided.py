@@ -3,19 +3,26 @@
 Both `strided.load` and `strided.store` take: the pointer to the first element in the box; the value that
 pads a load, or the tensor to store; then each dimension's stride, start and count. Where the description
 holds only under a guard (`offsets % n`, say), the guard, the pointers and the mask follow, to fall back on.
+
+Where only the rows are evenly spaced, `strided.load_rows` and `strided.store_rows` take the pointers, the
+same value, a row's stride, start and count, and the mask.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from explorer.cpu import build, mlir
 from explorer.cpu.addressing.linear import Analysis, Box, Irregular, scalar_of
+from explorer.cpu.addressing.rows import row_box, row_stride
 from explorer.cpu.addressing.unused import erase_unused
 from explorer.cpu.lowering.types import is_pointer
 from explorer.cpu.mlir import ir
 from explorer.cpu.number import Number, all_of
+
+_SHORTEST_ROW = 8
 
 
 def _transposed(tensor: ir.Value, order: Sequence[int]) -> ir.Value:
@@ -44,8 +51,16 @@ def _clamped(box: Box, shape: Sequence[int]) -> tuple[list[Number], list[Number]
     return starts, counts
 
 
-def _describe(pointers: ir.Value, mask: ir.Value | None) -> tuple[ir.Value, list[ir.Value], list[int]]:
-    """The first pointer, the operands that follow the value, and the order of dimensions that they use."""
+class _Access(NamedTuple):
+    """`order` is that of the dimensions in `operands`, which follow the pointer and the value."""
+
+    suffix: str
+    pointer: ir.Value
+    operands: list[ir.Value]
+    order: list[int]
+
+
+def _as_block(pointers: ir.Value, mask: ir.Value | None) -> _Access:
     analysis, shape = Analysis(), pointers.type.shape
     linear = analysis.pointers(pointers)
     box = Box.uniform(all_of([]), len(shape)) if mask is None else analysis.mask(mask)
@@ -63,26 +78,45 @@ def _describe(pointers: ir.Value, mask: ir.Value | None) -> tuple[ir.Value, list
     if not guard.known:
         general = [_transposed(tensor, order) for tensor in (pointers, mask) if tensor is not None]
         operands += [guard.value, *general]
-    return build.emit("tt.addptr", linear.base, offset.value), operands, order
+    return _Access("", build.emit("tt.addptr", linear.base, offset.value), operands, order)
+
+
+def _as_rows(pointers: ir.Value, mask: ir.Value | None) -> _Access:
+    analysis, shape = Analysis(), pointers.type.shape
+    if len(shape) < 2 or shape[-1] < _SHORTEST_ROW:
+        raise Irregular
+    stride = row_stride(analysis, pointers)
+    (start,), (count,) = _clamped(
+        Box.uniform(all_of([]), 1) if mask is None else row_box(analysis, mask), shape[-1:]
+    )
+    if not all_of(analysis.guards).known:
+        raise Irregular
+    operands = [stride.value, start.value, count.value, *([] if mask is None else [mask])]
+    return _Access("_rows", pointers, operands, list(range(len(shape))))
+
+
+def _describe(pointers: ir.Value, mask: ir.Value | None) -> _Access:
+    try:
+        return _as_block(pointers, mask)
+    except Irregular:
+        return _as_rows(pointers, mask)
 
 
 def _load(op: ir.Operation, pointers: ir.Value, mask: ir.Value = None, other: ir.Value = None) -> None:
-    first, operands, order = _describe(pointers, mask)
+    suffix, pointer, operands, order = _describe(pointers, mask)
     element = op.result.type.element_type
-    padding = build.constant(0, element) if other is None else scalar_of(other)
+    uniform = None if other is None else scalar_of(other)
+    padding = build.constant(0, element) if uniform is None else uniform
     type_ = build.tensor_type([pointers.type.shape[dim] for dim in order], element)
-    block = build.emit(
-        "strided.load", first, build.constant(0, element) if padding is None else padding, *operands, to=type_
-    )
-    block = _transposed(block, order)
-    mlir.replace(
-        op, build.emit("arith.select", mask, block, other, to=block.type) if padding is None else block
-    )
+    block = _transposed(build.emit(f"strided.load{suffix}", pointer, padding, *operands, to=type_), order)
+    if other is not None and uniform is None:
+        block = build.emit("arith.select", mask, block, other, to=block.type)
+    mlir.replace(op, block)
 
 
 def _store(op: ir.Operation, pointers: ir.Value, values: ir.Value, mask: ir.Value = None) -> None:
-    first, operands, order = _describe(pointers, mask)
-    build.create("strided.store", [first, _transposed(values, order), *operands])
+    suffix, pointer, operands, order = _describe(pointers, mask)
+    build.create(f"strided.store{suffix}", [pointer, _transposed(values, order), *operands])
     op.erase()
 
 

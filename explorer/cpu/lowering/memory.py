@@ -6,7 +6,7 @@ to be free of effects, and would move a load past a store.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from explorer.cpu import build, views
@@ -95,12 +95,49 @@ def load_block(op: TritonOp, _: ir.Value, other: ir.Value, *operands: ir.Value) 
     return build.as_tensor(block)
 
 
+def _write(values: ir.Value, memory: ir.Value) -> None:
+    build.create("bufferization.materialize_in_destination", [values, memory], writable=True)
+
+
 @rule("strided.store")
 def store_block(op: TritonOp, _: ir.Value, values: ir.Value, *operands: ir.Value) -> None:
     access = _Strided.of(op, values.type.shape, operands)
 
     def copy() -> None:
         part = values if access.is_whole else views.sliced(values, access.window)
-        build.create("bufferization.materialize_in_destination", [part, access.memory], writable=True)
+        _write(part, access.memory)
 
     build.branch(access.guard, copy, lambda: _scatter(values, access.pointers, access.mask))
+
+
+def _each_row(
+    op: TritonOp, operands: Sequence[ir.Value], copy: Callable[[ir.Value, views.Window], object]
+) -> None:
+    """Calls `copy` with the memory of each row that the mask keeps, and the row's place in the block."""
+    stride, start, count, mask = (*operands, None)[:4]
+    pointers, size = op.pointer(), build.as_extent(count)
+    with build.loops(pointers.position.type.shape[:-1]) as row:
+        window = views.Window.dense([*row, build.as_extent(start)], [1] * len(row) + [size])
+        first = [*row, start]
+        build.branch(
+            build.at(mask, first),
+            lambda: copy(pointers.at(first).view([size], [build.as_extent(stride)]), window),
+        )
+
+
+@rule("strided.load_rows")
+def load_rows(op: TritonOp, _: ir.Value, other: ir.Value, *operands: ir.Value) -> ir.Value:
+    block, outer = build.allocated(op.shape, op.element), len(op.shape) - 1
+    if len(operands) > 3:
+        build.moved("linalg.fill", other, block)
+    _each_row(
+        op,
+        operands,
+        lambda memory, row: build.create("memref.copy", [memory, views.subview(block, row, outer)]),
+    )
+    return build.as_tensor(block)
+
+
+@rule("strided.store_rows")
+def store_rows(op: TritonOp, _: ir.Value, values: ir.Value, *operands: ir.Value) -> None:
+    _each_row(op, operands, lambda memory, row: _write(views.sliced(values, row, memory.type.shape), memory))

@@ -151,3 +151,20 @@ def test_the_largest_block_does_not_overflow_the_stack(preset):
     reverse_and_sum[(1,)](x, out, total, n, preset=preset)
     np.testing.assert_array_equal(out, x[::-1])
     assert total[0] == x.sum()
+
+
+def test_rows_chosen_by_a_table_are_copied_whole(preset):
+    @triton.jit
+    def embed(table, ids, out, count, width):
+        rows, columns = tl.arange(0, 8)[:, None], tl.arange(0, 16)[None, :]
+        chosen = tl.load(ids + rows, rows < count, -1)
+        inside = (chosen >= 0) & (columns < width)
+        values = tl.load(table + chosen * width + columns, inside, 7.0)
+        tl.store(out + (rows ^ 1) * 16 + columns, values, columns >= 2)
+
+    table, out = normal(9, 12), np.zeros((8, 16), np.float32)
+    compiled = embed[(1,)](table, np.array([8, 0, -1, 3, 3]), out, 5, 12, preset=preset)
+    expected = np.full((8, 16), 7, np.float32)
+    expected[[0, 1, 3, 4], :12], expected[:, :2] = table[[8, 0, 3, 3]], 0
+    np.testing.assert_array_equal(out[np.arange(8) ^ 1], expected)
+    assert "memref.load" not in compiled.asm["linalg"] and "memref.store" not in compiled.asm["linalg"]

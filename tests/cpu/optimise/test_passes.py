@@ -109,3 +109,15 @@ def test_fp_fusion_is_the_users_choice():
         return x[0]
 
     assert (run(), run(enable_fp_fusion=False)) == (2.0**-24, 0)
+
+
+def test_argmax_is_vectorised_and_still_finds_the_first_of_equals():
+    @triton.jit
+    def first_largest(x, out):
+        rows = tl.arange(0, 4)
+        tl.store(out + rows, tl.argmax(tl.load(x + rows[:, None] * 512 + tl.arange(0, 512)[None, :]), 1))
+
+    x, out = np.random.default_rng(0).integers(0, 50, (4, 512)).astype(np.float32), np.zeros(4, np.int32)
+    compiled = first_largest[(1,)](x, out)
+    assert out.tolist() == x.argmax(1).tolist()
+    assert re.search(r"fcmp \w+ <\d+ x float>", compiled.asm["llvm-ir"])
