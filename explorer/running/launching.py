@@ -39,7 +39,7 @@ def launch(
 ) -> Launched:
     """Launch once on copies of the inputs. With a `budget`, then repeat for that many seconds, to time it."""
     try:
-        job = (target.as_configured(), program, trace.outline(), inputs, timeout, budget)
+        job = (target.as_configured(program), program, trace.outline(), inputs, timeout, budget)
         reply = compilers.call(_launch, *job, fragile=not target.shares_host_memory)
     except WorkerLost as lost:
         hints: dict[int | None, str] = {

@@ -43,7 +43,7 @@ class Subject:
     @functools.cached_property
     def baseline(self) -> Baseline:
         pipeline = Pipeline(()) if self.failure else ask(self.target.pipeline, self.program)
-        return Baseline(pipeline, self._digest, functools.partial(_inserted_step, self.target))
+        return Baseline(pipeline, self._digest, functools.partial(_inserted_step, self.target, self.program))
 
     def _digest(self, stage: str) -> str:
         """TTIR depends on the program alone. A preset only says which passes are on."""
@@ -109,9 +109,9 @@ def _loading_error(target: Target, program: Program, trace: Trace) -> str:
     return ""
 
 
-def _inserted_step(target: Target, text: str, after: Step) -> Step:
+def _inserted_step(target: Target, program: Program, text: str, after: Step) -> Step:
     # The step before may be a function from a cell, which cannot cross to the worker.
-    return _parsed_pass(target, text, replace(after, action=str, edit=None))
+    return _parsed_pass(target.as_configured(program), text, replace(after, action=str, edit=None))
 
 
 @functools.lru_cache(maxsize=256)

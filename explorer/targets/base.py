@@ -69,8 +69,8 @@ class Target(ABC):
     def why_not_runnable(self, program: Program) -> str | None:
         """None if this machine can run the code."""
 
-    def as_configured(self) -> Target:
-        """In the user's process: this target with the settings of that process that a launch obeys."""
+    def as_configured(self, program: Program) -> Target:
+        """This target, with any setting of the program or of the user's process that the worker needs."""
         return self
 
     def prepare(self, program: Program, trace: Trace) -> None:  # noqa: B027

@@ -27,6 +27,7 @@ class CpuTarget(Target):
     shares_host_memory = True
 
     threads: int | None = None
+    arch: str = "native"
 
     def backend(self) -> CpuBackend:
         return CpuBackend()
@@ -42,7 +43,7 @@ class CpuTarget(Target):
         return passes.pipeline(CpuOptions.of(program.options), program.stage)
 
     def parse_pass(self, pipeline_text: str, after: Step) -> Step:
-        return passes.parse_pass(pipeline_text, after)
+        return passes.parse_pass(pipeline_text, after, self.arch)
 
     def why_not_runnable(self, program: Program) -> str | None:
         arch = CpuOptions.of(program.options).arch
@@ -55,10 +56,10 @@ class CpuTarget(Target):
             {"instructions": len(_INSTRUCTION.findall(trace.stages["asm"]))} if "asm" in trace.stages else {}
         )
 
-    def as_configured(self) -> CpuTarget:
+    def as_configured(self, program: Program) -> CpuTarget:
         from explorer.cpu.runtime import get_num_threads
 
-        return CpuTarget(get_num_threads())
+        return CpuTarget(get_num_threads(), CpuOptions.of(program.options).arch)
 
     def prepare(self, program: Program, trace: Trace) -> None:
         _loaded(trace.stages["asm"], program.name, program.parameters)

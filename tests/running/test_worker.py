@@ -118,7 +118,7 @@ def test_a_worker_killed_while_idle_is_replaced():
 def test_launches_obey_the_number_of_threads_set_here():
     set_num_threads(7)
     try:
-        assert worker.ask(getattr, targets.find("cpu").as_configured(), "threads") == 7
+        assert worker.ask(getattr, targets.find("cpu").as_configured(explored().program), "threads") == 7
         assert explored().run().ok
     finally:
         set_num_threads(None)

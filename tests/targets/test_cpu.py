@@ -54,3 +54,8 @@ def test_other_cpus_are_shown_and_run_only_where_they_can(arch, sign):
     assert sign in ex.stages["asm"]
     result = ex.run()
     assert result.ok if codegen.runs_here(arch) else f"cannot execute code for {arch}" in result.message
+
+
+def test_an_inserted_llvm_pass_is_for_the_cpu_chosen():
+    ex = explored().with_options(arch="aarch64").with_pass("instruction-combine", after="llvm-O3")
+    assert 'target triple = "aarch64' in ex.stages["llvm-ir"]
