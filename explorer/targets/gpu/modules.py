@@ -6,7 +6,6 @@ import contextlib
 import os
 import re
 import tempfile
-from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +16,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import make_backend
 
 from explorer.pipeline import StepError
+from explorer.targets.gpu.fingerprint import body_of, fingerprint
 
 Result = TypeVar("Result")
 
@@ -65,7 +65,10 @@ def parse(target: GPUTarget, text: str) -> Any:
 
 def release(target: GPUTarget, module: Any) -> str:
     """The module's text. The caller must not use the module again."""
-    text = module.str()
+    mark, (printed_at, text) = fingerprint(module), getattr(module, "snapshot", (None, ""))
+    if mark is None or mark != printed_at:
+        text = module.str()
+        module.snapshot = mark, text
     if _live:
         discard(_live.pop()[2])
     if _SUFFIX in text:
@@ -77,10 +80,8 @@ def release(target: GPUTarget, module: Any) -> str:
 
 def discard(module: Any) -> None:
     """Free a module's operations, which libtriton otherwise keeps for the life of the process."""
-    last: deque[Any] = deque(maxlen=2)
-    module.walk(last.append)  # The module comes last, after the last operation of its body.
-    if len(last) == 2:
-        last[0].get_block().erase()
+    if body := body_of(module):
+        body.erase()
 
 
 def apply(target: GPUTarget, text: str, change: Callable[[Any], Result]) -> Result:

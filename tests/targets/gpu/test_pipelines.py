@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from explorer import explore_ir
+from explorer.pipeline import Pipeline, trace_of
 from explorer.targets import gpu
 from explorer.targets.base import LaunchError
-from explorer.targets.gpu import roles
+from explorer.targets.gpu import modules, roles
+from explorer.targets.gpu.actions import Passes
 from tests.kernels import add_case, matmul_case, softmax_case
 from tests.targets.gpu.cases import (
     HALF_CASES,
@@ -189,6 +191,15 @@ def test_a_broken_edit_is_reported_at_its_line(add, stage):
 def test_carrying_on_from_a_steps_text_gives_the_same_ptx(matmul, seed):
     step = random.Random(seed).choice([step for step in matmul.steps[:-3] if step.changed])
     assert matmul.edited(step.id, f"// Read again.\n{step.text}").stages["ptx"] == matmul.stages["ptx"]
+
+
+@pytest.mark.parametrize("target", ["cuda:100", "hip:gfx942"])
+def test_a_snapshot_that_was_not_printed_again_is_what_printing_gives(target, monkeypatch):
+    ex = explored(HALF_CASES["attention"](), target)
+    in_mlir = Pipeline(tuple(step for step in ex.pipeline.steps if isinstance(step.action, Passes)))
+    monkeypatch.setattr(modules, "fingerprint", lambda module: None)
+    for step in trace_of(in_mlir, ex.program.text).steps:
+        assert ex.after(step.id) == step.text, step.id
 
 
 def test_a_toggle_that_leaves_the_ptx_alone_does_not_assemble_again(add):
