@@ -6,7 +6,7 @@ _HOMES = {
     "Exploration": "explorer.exploration",
     "ExplorerWidget": "explorer.widgets.widget",
     "Job": "explorer.running.jobs",
-    "KernelError": "explorer.capturing",
+    "KernelError": "explorer.errors",
     "capture": "explorer.capturing",
     "explore": "explorer.exploration",
     "explore_ir": "explorer.exploration",

@@ -11,6 +11,7 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 
 from explorer import precompiled, targets
+from explorer.errors import KernelError
 from explorer.exploration import Expect, Exploration
 from explorer.frontend import generate, intercept, kernels, memory
 from explorer.frontend.arguments import Inputs
@@ -29,14 +30,6 @@ from explorer.variant import Variant
 _TUNING_BUDGET = 0.05
 _LOOKS_LIKE_A_BENCHMARK = 20
 _TIMING_NOTE = "Each launch here copies its arrays to a worker and back. For timings, use bench()."
-
-
-class KernelError(RuntimeError):
-    """A captured launch did not compile, or stopped with an error. Its arrays are as they were before it."""
-
-    def __init__(self, message: str, exploration: Exploration) -> None:
-        super().__init__(message)
-        self.exploration = exploration
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from typing import Any
 
 from explorer.cpu.arguments import WRONG_ARGUMENT, Signature, llvm_type
 from explorer.cpu.runtime import linking
-from explorer.cpu.runtime.errors import KernelError
 from explorer.cpu.runtime.pool import MAX_THREADS, get_num_threads, pool
+from explorer.errors import KernelError
 
 _Print = CFUNCTYPE(c_int32, c_char_p)
 _Access = CFUNCTYPE(c_int32, c_char_p, c_int32, c_int64, *[c_void_p] * 3, c_int64, *[c_int32] * 3)

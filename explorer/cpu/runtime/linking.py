@@ -15,7 +15,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from explorer.cpu.runtime.errors import KernelError
+from explorer.errors import KernelError
 
 # Held while compiling or loading. A fork waits for it, so no child inherits a compiler in mid-work.
 LOCK = threading.RLock()

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from explorer.cpu.arguments import Slot, address, extent
-from explorer.cpu.runtime.errors import KernelError
+from explorer.errors import KernelError
 
 _VERBS = ("loads", "stores to", "atomically updates")
 _STORE, _ATOMIC = 1, 2

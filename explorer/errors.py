@@ -1,0 +1,14 @@
+"""The one error of loading and running a kernel."""
+
+from typing import Any
+
+
+class KernelError(RuntimeError):
+    """A kernel did not compile or load, or a program stopped: a failed assertion, a bad access or a race.
+
+    For a captured launch, `exploration` is that launch, and its arrays are as they were before it.
+    """
+
+    def __init__(self, message: str, exploration: Any = None) -> None:
+        super().__init__(message)
+        self.exploration = exploration
