@@ -20,6 +20,7 @@ __all__ = ["ir"]
 _USES_PER_CONTEXT = 500
 _FILE_AND_LINE = re.compile(r'"([^"]*)":(\d+):\d+')
 _PARSED_TEXT = "-"
+_HIDING_LOCATIONS = ("linalg.", "scf.", "affine.")
 
 
 class _Shared:
@@ -50,9 +51,25 @@ def opened(text: str) -> Iterator[ir.Module]:
     """The parsed module, with its context entered. MLIR's errors become StepErrors."""
     with _shared.lock, _shared.take(), ir.Location.unknown():
         try:
-            yield ir.Module.parse(text)
+            module = ir.Module.parse(text)
+            if any(dialect in text for dialect in _HIDING_LOCATIONS):
+                _locate_unprinted(module)
+            yield module
         except ir.MLIRError as error:
             raise _readable(error) from None
+
+
+def _locate_unprinted(module: ir.Module) -> None:
+    """A loop's counter, a bare `yield` and `linalg.add`'s body print no location, so take their owner's."""
+    owners = (op for op in walk(module) if len(op.regions) and op.name.startswith(_HIDING_LOCATIONS))
+    for op in owners:
+        for block in (block for region in op.regions for block in region.blocks):
+            for argument in block.arguments:
+                argument.set_location(op.location)
+            end = terminator(block)
+            if _place(end.location)[0] in ("", _PARSED_TEXT):
+                for inner in operations(block) if op.name.startswith("linalg.") else [end]:
+                    inner.location = op.location
 
 
 def _readable(error: ir.MLIRError) -> StepError:

@@ -77,10 +77,11 @@ def with_older_floats(text: str) -> str:
 
 def to_llvm_ir(module: ir.Module) -> str:
     left = [op for op in mlir.walk(module) if not op.name.startswith("llvm.")]
+    left.sort(key=lambda op: not len(op.regions))  # A loop says more than its `yield` does.
     for prefix, remover in _REMOVED_BY.items():
         for op in left:
             if op.name.startswith(prefix):
-                raise mlir.refusal(op, f"reached the LLVM translation. It is {remover} that removes it.")
+                raise mlir.refusal(op, f"reached the LLVM translation. {remover} should have removed it.")
     if left:
         raise mlir.refusal(left[0], "reached the LLVM translation, which takes only the LLVM dialect.")
     return with_older_floats(mlir.translated(module))

@@ -68,7 +68,11 @@ def perform(action: Action, text: str) -> Outcome:
 
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> ValueError:
     """The error for a misspelt target, pass or option, naming the nearest valid ones."""
-    nearest = difflib.get_close_matches(str(name), list(dict.fromkeys(valid)), n=4, cutoff=0)
+    names = list(dict.fromkeys(valid))
+    spelt_out = [
+        full for full in names if "".join(word[:1] for word in full.split("-")) == name
+    ]  # As licm is.
+    nearest = spelt_out or difflib.get_close_matches(str(name), names, n=4, cutoff=0)
     return ValueError(f"Unknown {kind} {name!r}. Nearest: {', '.join(nearest) or 'there are none'}.")
 
 

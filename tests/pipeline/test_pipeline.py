@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from explorer.pipeline import Cache, Outcome, Pipeline, Step, StepError, trace_of
+from explorer.pipeline import Cache, Outcome, Pipeline, Step, StepError, trace_of, unknown_name
 from explorer.pipeline.changes import Baseline, Edit, Insert, Move, Switch, as_code, quoted
 
 
@@ -107,3 +107,8 @@ def test_the_cache_drops_what_was_least_recently_used_and_counts_a_text_once():
     cache.put(str.lower, "d" * 10_000, Outcome("d" * 10_000, 0.0))
     assert [letter for letter in "abcd" if cache.get(str.lower, letter * 10_000)] == ["a", "c", "d"]
     assert cache.size <= cache.limit
+
+
+def test_initials_suggest_the_full_name():
+    error = unknown_name("pass", "licm", ["inline", "loop-invariant-code-motion", "llvm-O3"])
+    assert str(error).endswith("Nearest: loop-invariant-code-motion.")
