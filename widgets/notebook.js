@@ -30,25 +30,28 @@ function render({ model, el }) {
       return waiting.get(query).promise;
     },
   };
-  const received = ({ query, answer }) => {
-    clearTimeout(timer);
-    el.append(cover);
+  const settle = (query, answer) => {
     if (answer === null) waiting.get(query)?.reject(new Outdated(query));
     else waiting.get(query)?.resolve(answer);
     waiting.delete(query);
   };
-  model.on("msg:custom", received);
-
   const explorer = new Explorer(source, model.get("_state"));
-  const changed = () => explorer.update(model.get("_state"));
-  model.on("change:_state", changed);
+  const listeners = Object.entries({
+    "msg:custom": ({ query, answer }) => {
+      clearTimeout(timer);
+      if (!cover.parentNode) el.append(cover);
+      settle(query, answer);
+    },
+    "change:_opening": () => Object.entries(model.get("_opening")).forEach((entry) => settle(...entry)),
+    "change:_state": () => explorer.update(model.get("_state")),
+  });
+  for (const [event, listener] of listeners) model.on(event, listener);
   el.classList.add("tx-host");
   el.append(explorer.element, cover);
-  explorer.library.ask("help");
+  explorer.library.ask("help"); // Also shows whether a kernel is there.
   return () => {
     clearTimeout(timer);
-    model.off("msg:custom", received);
-    model.off("change:_state", changed);
+    for (const [event, listener] of listeners) model.off(event, listener);
     explorer.dispose();
   };
 }

@@ -58,9 +58,7 @@ class ExplorerMagics(Magics):
         if found.explorations:
             self._show(arguments.name, found.explorations, [mapping.notice, *found.notes])
         else:
-            print(
-                "This cell launched no kernel, so there is nothing to explore. Call one: kernel[grid](...)."
-            )
+            print("This cell launched no kernel, so there is nothing to explore: add kernel[grid](...).")
         return value
 
     @magic_arguments()
@@ -87,13 +85,13 @@ class ExplorerMagics(Magics):
         shell = self.shell
         blank_lines = len(cell[: len(cell) - len(cell.lstrip())].split("\n"))  # One is the magic's own.
         source = "\n" * blank_lines + shell.transform_cell(cell)
-        file = shell.compile.cache(source, shell.execution_count, raw_code=source)
+        number = len(shell.history_manager.input_hist_raw) - 1
+        file = shell.compile.cache(source, number, raw_code=source)
         module = shell.transform_ast(shell.compile.ast_parse(source, file))
         last = module.body.pop().value if module.body and isinstance(module.body[-1], ast.Expr) else None
-        exec(shell.compile(module, file, "exec"), shell.user_global_ns, shell.user_ns)
-        return last and eval(
-            shell.compile(ast.Expression(last), file, "eval"), shell.user_global_ns, shell.user_ns
-        )
+        scopes = shell.user_global_ns, shell.user_ns
+        exec(shell.compile(module, file, "exec"), *scopes)
+        return last and eval(shell.compile(ast.Expression(last), file, "eval"), *scopes)
 
 
 def _shorten_traceback(error: Exception) -> None:

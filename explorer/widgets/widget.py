@@ -32,6 +32,8 @@ class ExplorerWidget(anywidget.AnyWidget):
     def __init__(
         self, exploration: Exploration, *others: Exploration, notes: Sequence[str] = (), **kwargs: Any
     ):
+        if not all(isinstance(each, Exploration) for each in (exploration, *others)):
+            raise TypeError("ExplorerWidget shows an Exploration, such as explore(kernel)[grid](arguments).")
         self._shown = exploration
         self._workbench = Workbench([exploration, *others], notes, self._take_state, self._take_exploration)
         state = self._workbench.state()

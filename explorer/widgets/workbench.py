@@ -101,13 +101,8 @@ class Workbench:
         """Does all the work on this thread. Gives the state, and the answer to every question about it."""
         self._catch_up()
         variant = self.variant
-        diffs = dict.fromkeys(
-            [
-                *variant.comparisons,
-                *variant.stage_spans,
-                *((key, key) for key in variant.keys - {variant.python}),
-            ]
-        )
+        unchanged = [(key, key) for key in sorted(variant.keys - {variant.python})]
+        diffs = dict.fromkeys(variant.comparisons + variant.stage_spans + unchanged)
         queries, answers = list(self.documents.queries(sorted(variant.keys), diffs)), {}
         with task(len(queries)) as report:
             for done, query in enumerate(queries):
@@ -146,7 +141,7 @@ class Workbench:
         try:
             if not self._stopped:
                 self._catch_up()
-        except Exception as error:  # On this thread, nobody else could tell the user.
+        except (Exception, SystemExit) as error:  # On this thread, nobody else could tell the user.
             self._refusal, self._stopped = _worded(error), True
 
     def _catch_up(self) -> None:
@@ -155,11 +150,7 @@ class Workbench:
         variant.compile(self._publish_soon)
         self._publish()
         for name in set(self._compared) - {variant.exploration.target}:
-            if name not in self._others:
-                self._others = self._others | {
-                    name: Variant(variant.exploration.with_target(name), self.documents)
-                }
-            self._others[name].compile(self._publish_soon)
+            self._compile_for(name)
         if self._pin:
             self._pin.compile(self._publish_soon)
         for tool, details in self._tasks.items():
@@ -171,12 +162,23 @@ class Workbench:
             self._find("resources", {})
         self._forget_old_texts()
 
+    def _compile_for(self, target: str) -> None:
+        """For a pane that shows another target. One that cannot take this kernel holds nothing else up."""
+        try:
+            if target not in self._others:
+                other = Variant(self.variant.exploration.with_target(target), self.documents).outline()
+                self._others = self._others | {target: other}
+        except ValueError as error:
+            self._refusal = str(error)
+        else:
+            self._others[target].compile(self._publish_soon)
+
     def _find(self, tool: str, details: dict[str, Any]) -> None:
         self._progress = Progress("Working", 0, 0)
         self._publish_soon()
         try:
             finding = investigate(tool, self.variant, **details)
-        except (ValueError, RuntimeError) as error:
+        except Exception as error:  # The user's `expect` runs here, and may raise anything.
             finding = Finding(reports.refusal(_worded(error)))
         self._findings = self._findings | {tool: (self.variant.exploration, finding)}
 
@@ -214,10 +216,8 @@ class Workbench:
         def described(variant: Variant) -> dict[str, Any]:
             return variant.described(self._tallies, self._stopped)
 
-        variant, findings = (
-            self.variant,
-            self._findings,
-        )  # The working thread replaces these, and never alters them.
+        # The working thread may replace these at any moment.
+        variant, findings = self.variant, self._findings
         current = {tool: of is variant.exploration for tool, (of, _) in findings.items()}
         return {
             "launches": [launch.label for launch in self._launches],
@@ -237,5 +237,5 @@ class Workbench:
         }
 
 
-def _worded(error: Exception) -> str:
+def _worded(error: BaseException) -> str:
     return str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"

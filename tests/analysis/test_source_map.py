@@ -17,7 +17,7 @@ STAGES = [
     ("cuda:90", "ttgir", "mlir", '"tt.reduce"(%row', "tl.max"),
     ("cuda:90", "llvm-ir", "llvm", "fadd", "tl.sum"),
     ("cuda:90", "ptx", "ptx", "add.f32", "tl.sum"),
-    ("cuda:90", "sass", "sass", "FMNMX", "tl.max"),
+    ("cuda:90", "sass", "sass", "MUFU.EX2", "tl.exp"),
     ("hip:gfx942", "amdgcn", "amdgcn", "v_exp_f32", "tl.exp"),
 ]
 
@@ -45,3 +45,12 @@ def test_a_region_takes_the_location_after_its_last_brace():
 """
     whole = (Place("lib.py", 9), Place("café.py", 2))
     assert origins_of(listing_of(text)) == [whole, (Place("k.py", 3),), whole, whole]
+
+
+def test_sass_lists_the_frames_of_an_inlined_call():
+    text = """\t.elftype\t@"ET_EXEC"
+\t//## File "/lib/standard.py", line 216 inlined at "/work/k.py", line 24
+\t//## File "/work/k.py", line 24
+        /*0290*/                   S2UR UR5, SR_CgaCtaId ;
+"""
+    assert origins_of(listing_of(text))[-1] == (Place("standard.py", 216), Place("k.py", 24))

@@ -51,7 +51,7 @@ def test_a_script_that_fails_shows_the_launches_before_that(show, tmp_path):
 def test_the_pass_list_and_a_diff_agree(show, ttir):
     diff = show(ttir, "--diff", "inline").out.splitlines()[2:]
     added, removed = (sum(line.startswith(sign) for line in diff) for sign in "+-")
-    (row,) = [line for line in show(ttir).out.splitlines() if "inline#1" in line]
+    (row,) = [line for line in show(ttir).out.splitlines() if " inline#1 " in line]
     assert removed and f"+{added} -{removed}" in row
 
 

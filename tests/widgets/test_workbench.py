@@ -1,8 +1,10 @@
 import random
 import threading
 
+from explorer import explore, explore_ir
 from explorer.widgets.workbench import Workbench
 from tests.explorations import explored
+from tests.kernels import add_case
 
 
 def settled(workbench, command, **details):
@@ -60,3 +62,17 @@ def test_texts_no_longer_on_show_are_let_go_unless_pinned():
     assert "tensor<256x" in workbench.documents.answer(f"text/{key}")
     settled(workbench, "pin", pinned=False)
     assert workbench.documents.answer(f"text/{key}") is None
+
+
+def test_an_expect_that_raises_is_reported_in_the_result():
+    case = add_case()
+    ex = explore(case.kernel, expect=lambda x: {}["missing"])[case.grid](*case.args, **case.constants)
+    state = settled(Workbench([ex]), "investigate", tool="run", details={})
+    assert "KeyError" in state["reports"]["run"]["html"] and state["verdict"] is None
+
+
+def test_a_pane_whose_target_cannot_take_the_text_stops_nothing_else():
+    workbench = Workbench([explore_ir(explored("add", "cuda:80").stages["ttgir"])])
+    state = settled(workbench, "compare", targets=["cpu"])
+    assert state["refusal"] and not state["others"]
+    assert "registers" in state["reports"]["resources"]["html"]
