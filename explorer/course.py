@@ -46,12 +46,12 @@ class Mark(RichDisplay):
         return "✔ Correct." if self.problem is None else f"✖ Not yet. {self.problem}".rstrip()
 
 
-def lines(text: str, pattern: str = "", *, after: int = 0, limit: int = 24) -> Excerpt:
-    """The lines in which a regular expression is found, each with the `after` that follow. No locations."""
+def lines(text: str, pattern: str = "", *, before: int = 0, after: int = 0, limit: int = 24) -> Excerpt:
+    """The lines in which a regular expression is found, with some lines before and after each."""
     rows = listing_of(text).rows
     found = [number for number, row in enumerate(rows) if re.search(pattern, row)]
-    shown = {number + ahead for number in found for ahead in range(min(after + 1, len(rows) - number))}
-    return _excerpt(text, sorted(shown), limit)
+    shown = {near for number in found for near in range(number - before, number + after + 1)}
+    return _excerpt(text, sorted(shown.intersection(range(len(rows)))), limit)
 
 
 def lines_from(exploration: Exploration, stage: str, python: str, *, limit: int = 24) -> Excerpt:

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.copy_only and options:
         raise CommandError(f"--copy-only starts no Jupyter, so {' '.join(options)} would have no effect.")
     copied, kept = copy_course(folder)
-    print(f"The course is in {folder}: {copied} files copied, {kept} already there and kept.", flush=True)
+    print(f"The course is in {folder}. Files: {copied} copied, {kept} already there and kept.", flush=True)
     if arguments.copy_only:
         return 0
     command = [
