@@ -10,11 +10,11 @@ lab: $(VENV)/.run
 	$(BIN)/explorer lab
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 # The tests that depend on Triton's version, on the oldest that we support.
 test-oldest: $(VENV)/.test $(VENV)/oldest
-	PYTHONPATH=$(abspath $(VENV)/oldest) $(BIN)/pytest -n 2 --dist loadfile -m versions
+	PYTHONPATH=$(abspath $(VENV)/oldest) $(BIN)/pytest -n 2 --dist loadgroup -m versions
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
