@@ -79,7 +79,9 @@ class _Transfer:
 
 
 def _is_all_of_a_then(op: ir.Operation) -> bool:
-    in_then = op.parent.name == "scf.if" and op.block == mlir.body(op.parent)
+    """An `scf.if` with results is no mere choice of a copy: it could not be skipped."""
+    choice = op.parent
+    in_then = choice.name == "scf.if" and not len(choice.results) and op.block == mlir.body(choice)
     return in_then and all(other == op or effects.has_no_effect(other) for other in mlir.operations(op.block))
 
 

@@ -121,3 +121,22 @@ def test_argmax_is_vectorised_and_still_finds_the_first_of_equals():
     compiled = first_largest[(1,)](x, out)
     assert out.tolist() == x.argmax(1).tolist()
     assert re.search(r"fcmp \w+ <\d+ x float>", compiled.asm["llvm-ir"])
+
+
+@pytest.mark.parametrize("n", [2, 6])
+def test_a_branch_stores_a_block_and_sets_a_scalar(n):
+    @triton.jit
+    def maybe_store(x, out, count, n):
+        i = tl.arange(0, 16)
+        doubled = 2 * tl.load(x + i)
+        if n > 4:
+            tl.store(out + i, doubled)
+            total = 3 * n
+        else:
+            total = tl.load(count)
+        tl.store(count, total + 1)
+
+    x, out, count = np.arange(16, dtype=np.float32), np.zeros(16, np.float32), np.array([7], np.int32)
+    maybe_store[(1,)](x, out, count, n)
+    assert out.tolist() == (2 * x * (n > 4)).tolist()
+    assert count[0] == (19 if n > 4 else 8)
