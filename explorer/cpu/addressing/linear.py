@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from explorer.cpu import build, mlir
@@ -25,6 +26,10 @@ _REARRANGING = ("tt.expand_dims", "tt.broadcast", "tt.trans", "tt.reshape")
 
 class Irregular(Exception):
     """The tensor has no such description."""
+
+
+# A long unrolled loop can make a chain of operations that is too deep to follow.
+UNDESCRIBED = (Irregular, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -90,18 +95,20 @@ def scalar_of(tensor: ir.Value) -> ir.Value | None:
     return None
 
 
-def _alignment(scalar: ir.Value) -> int:
-    """A power of two that is sure to divide an integer."""
+def _alignment(scalar: ir.Value, depth: int = 6) -> int:
+    """A power of two that is sure to divide an integer, as `depth` operations back show."""
     if (known := build.known_integer(scalar)) is not None:
         return known & -known or _ANY_POWER
-    op = mlir.producer(scalar)
+    if not depth:
+        return 1
+    op, deeper = mlir.producer(scalar), partial(_alignment, depth=depth - 1)
     if op is None:
         loop = scalar.owner.owner.operation
         is_counter = loop.name == "scf.for" and scalar == scalar.owner.arguments[0]
-        return min(_alignment(loop.operands[0]), _alignment(loop.operands[2])) if is_counter else 1
+        return min(deeper(loop.operands[0]), deeper(loop.operands[2])) if is_counter else 1
     if op.name == "arith.muli":
-        return math.prod(map(_alignment, op.operands))
-    return min(map(_alignment, op.operands)) if op.name in ("arith.addi", "arith.subi") else 1
+        return math.prod(map(deeper, op.operands))
+    return min(map(deeper, op.operands)) if op.name in ("arith.addi", "arith.subi") else 1
 
 
 def _rearranged(op: ir.Operation, per_dim: Sequence[T], for_new: T) -> tuple[T, ...]:
@@ -123,6 +130,7 @@ class Analysis:
     def __init__(self) -> None:
         self.guards: list[Number] = []
         self._integers: dict[ir.Value, Linear] = {}
+        self._guarded: set[ir.Value] = set()
 
     def pointers(self, tensor: ir.Value) -> Linear:
         zero, op = Number.index(0), mlir.producer(tensor)
@@ -218,13 +226,14 @@ class Analysis:
 
     def _compared(self, tensor: ir.Value) -> Linear:
         """`integers`, with guards that neither it nor a 32-bit tensor that it was widened from wraps."""
-        op = mlir.producer(tensor)
+        op, linear = mlir.producer(tensor), self.integers(tensor)
+        if tensor in self._guarded:
+            return linear
+        self._guarded.add(tensor)
         if tensor.type.element_type != build.integer(32):
-            is_derived = op and op.name.startswith(("arith.", *_REARRANGING))
-            for operand in op.operands if op and is_derived else ():
+            for operand in op.operands if op and op.name != "tt.splat" else ():
                 self._compared(operand)
-            return self.integers(tensor)
-        linear = self.integers(tensor)
+            return linear
         if any(stride.known is None for stride in linear.strides):
             raise Irregular
         reaches = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from explorer.cpu import build, mlir
-from explorer.cpu.addressing.linear import Analysis, Irregular
+from explorer.cpu.addressing.linear import UNDESCRIBED, Analysis, Irregular
 from explorer.cpu.addressing.unused import erase_unused
 from explorer.cpu.lowering.types import is_pointer
 from explorer.cpu.mlir import ir
@@ -60,6 +60,6 @@ def carry_scalar_offsets(module: ir.Module) -> None:
             if build.is_tensor(result.type) and not build.is_float(result.type.element_type):
                 try:
                     _carry_distance(loop, slot)
-                except Irregular:
+                except UNDESCRIBED:
                     continue
     erase_unused(module)

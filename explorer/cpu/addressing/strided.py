@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from explorer.cpu import build, mlir
-from explorer.cpu.addressing.linear import Analysis, Box, Irregular, scalar_of
+from explorer.cpu.addressing.linear import UNDESCRIBED, Analysis, Box, Irregular, scalar_of
 from explorer.cpu.addressing.rows import row_box, row_stride
 from explorer.cpu.addressing.unused import erase_unused
 from explorer.cpu.lowering.types import is_pointer
@@ -126,6 +126,6 @@ def find_strided_accesses(module: ir.Module) -> None:
         is_volatile = "isVolatile" in op.attributes and op.attributes["isVolatile"].value
         is_block = build.shape_of(op.operands[0].type) and not is_pointer(moved.type)
         if is_block and not is_volatile:
-            with build.before(op), suppress(Irregular):
+            with build.before(op), suppress(*UNDESCRIBED):
                 (_load if op.name == "tt.load" else _store)(op, *op.operands)
     erase_unused(module)

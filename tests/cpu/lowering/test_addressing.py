@@ -168,3 +168,47 @@ def test_rows_chosen_by_a_table_are_copied_whole(preset):
     expected[[0, 1, 3, 4], :12], expected[:, :2] = table[[8, 0, 3, 3]], 0
     np.testing.assert_array_equal(out[np.arange(8) ^ 1], expected)
     assert "memref.load" not in compiled.asm["linalg"] and "memref.store" not in compiled.asm["linalg"]
+
+
+@pytest.mark.parametrize("shifted", [False, True])
+def test_a_branch_chooses_the_wide_offsets_of_a_mask(preset, shifted):
+    @triton.jit
+    def head(x, out, shifted):
+        i = tl.arange(0, 8).to(tl.int64)
+        place, further = i, i + 3
+        if shifted:
+            place = further
+        tl.store(out + i, tl.load(x + i, mask=place < 5, other=0))
+
+    x, out = normal(8), np.ones(8, np.float32)
+    head[(1,)](x, out, shifted, preset=preset)
+    assert out.tolist() == np.where(np.arange(8) + 3 * shifted < 5, x, 0).tolist()
+
+
+def test_offsets_from_a_long_unrolled_loop():
+    @triton.jit
+    def far(x, out, step):
+        i = tl.arange(0, 8)
+        place = i
+        for _ in tl.static_range(600):
+            place += step
+        tl.store(out + i, tl.load(x + place))
+
+    x, out = normal(1208), np.zeros(8, np.float32)
+    far[(1,)](x, out, 2)
+    assert out.tolist() == x[1200:].tolist()
+
+
+def test_a_mask_whose_operations_share_operands_is_analysed_once():
+    @triton.jit
+    def doubled(x, out, start):
+        i = tl.arange(0, 8)
+        wide = i.to(tl.int64)
+        for _ in tl.static_range(40):
+            wide += wide
+            start = start * start + start
+        tl.store(out + i, tl.load(x + i, mask=(wide < 5 << 40) & (start + i > 1), other=0))
+
+    x, out = normal(8), np.ones(8, np.float32)
+    doubled[(1,)](x, out, 0)
+    assert out.tolist() == [0, 0, *x[2:5], 0, 0, 0]
