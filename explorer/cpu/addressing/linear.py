@@ -111,6 +111,14 @@ def _alignment(scalar: ir.Value, depth: int = 6) -> int:
     return min(map(deeper, op.operands)) if op.name in ("arith.addi", "arith.subi") else 1
 
 
+def _difference(left: Number, right: Number) -> Number:
+    """As an index that has not wrapped, even for a limit of 2⁶³ − 1. It is exact within any block's reach."""
+    if left.type.width < 64:
+        return left.to(build.index()) - right.to(build.index())
+    wide = build.integer(128)
+    return (left.to(wide) - right.to(wide)).max(-(1 << 31)).min(1 << 31).to(build.index())
+
+
 def _rearranged(op: ir.Operation, per_dim: Sequence[T], for_new: T) -> tuple[T, ...]:
     """Moves facts about the operand's dimensions to the result's. One of size 1 has no facts to move."""
     before, after = op.operands[0].type.shape, op.result.type.shape
@@ -202,7 +210,9 @@ class Analysis:
             raise Irregular
         remainder = dividend.offset.apply("arith.remsi", divisor)
         if span:
-            self.guards += [dividend.offset >= 0, divisor > 0, divisor - remainder > span]
+            # Neither negative nor about to wrap.
+            stays_positive = dividend.offset.compare("ult", (1 << (divisor.type.width - 1)) - span)
+            self.guards += [stays_positive, divisor > 0, divisor - remainder > span]
         if op.name == "arith.remsi":
             return replace(dividend, offset=remainder)
         return Linear(
@@ -257,7 +267,7 @@ class Analysis:
             small, large = large, small
         # The mask holds where the gap, `offset + stride × index`, is positive.
         gap = large.as_index() - small.as_index()
-        offset = gap.offset + int(predicate.endswith("e"))
+        offset = _difference(large.offset, small.offset) + int(predicate.endswith("e"))
         varying = [dim for dim, stride in enumerate(gap.strides) if stride.known != 0]
         if len(varying) != 1 or gap.strides[varying[0]].known not in (1, -1):
             raise Irregular

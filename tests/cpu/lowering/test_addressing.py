@@ -212,3 +212,29 @@ def test_a_mask_whose_operations_share_operands_is_analysed_once():
     x, out = normal(8), np.ones(8, np.float32)
     doubled[(1,)](x, out, 0)
     assert out.tolist() == [0, 0, *x[2:5], 0, 0, 0]
+
+
+@pytest.mark.parametrize("start", [-3, 0, 2**62])
+def test_a_mask_with_the_widest_limits_keeps_every_lane(preset, start):
+    @triton.jit
+    def between(x, out, limits):
+        i = tl.arange(0, 8)
+        place = tl.load(limits) + i
+        tl.store(
+            out + i, tl.load(x + i, mask=(place >= tl.load(limits + 1)) & (place <= tl.load(limits + 2)))
+        )
+
+    x, out = normal(8), np.zeros(8, np.float32)
+    between[(1,)](x, out, np.array([start, -(2**63), 2**63 - 1]), preset=preset)
+    assert out.tolist() == x.tolist()
+
+
+def test_a_remainder_of_numbers_that_wrap_within_the_block(preset):
+    @triton.jit
+    def hashed(x, out, seed, n):
+        i = tl.arange(0, 8)
+        tl.store(out + i, tl.load(x + n + (seed + i) % n))
+
+    x, out, seed = normal(2000), np.zeros(8, np.float32), 2**31 - 4
+    hashed[(1,)](x, out, seed, 1000, preset=preset)
+    assert out.tolist() == x[1000 + np.fmod(seed + np.arange(8, dtype=np.int32), 1000)].tolist()
