@@ -32,6 +32,8 @@ def _options_among(target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
     for option in target.options():
         if isinstance(option.default, bool) and options.get(option.name) not in (True, False, None):
             raise ValueError(f"{option.name} is True or False, not {options[option.name]!r}.")
+        if option.name == "arch" and options.get("arch") not in (None, *option.choices):
+            raise unknown_name("arch", options["arch"], option.choices)
     generate.check_options(target.backend(), options)
     return options
 

@@ -69,9 +69,11 @@ def perform(action: Action, text: str) -> Outcome:
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> ValueError:
     """The error for a misspelt target, pass or option, naming the nearest valid ones."""
     names = list(dict.fromkeys(valid))
-    spelt_out = [
-        full for full in names if "".join(word[:1] for word in full.split("-")) == name
-    ]  # As licm is.
+    spelt_out = [  # In the wrong case, or by its initials, as licm is.
+        full
+        for full in names
+        if str(name).lower() in (full.lower(), "".join(word[:1] for word in full.split("-")))
+    ]
     nearest = spelt_out or difflib.get_close_matches(str(name), names, n=4, cutoff=0)
     return ValueError(f"Unknown {kind} {name!r}. Nearest: {', '.join(nearest) or 'there are none'}.")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -21,6 +22,11 @@ from explorer.running.interpreting import interpret
 from explorer.running.launching import outputs_of
 
 INTERPRETER = "NumPy (Triton's interpreter)"
+# The interpreter holds bf16 and fp8 as integers. It can move them, convert them, and take a dot of fp8.
+_ARITHMETIC_ON_BITS = re.compile(
+    r"= (arith\.(?!constant|extf|truncf|bitcast|select)|math\.|tt\.clampf ).*[ x](bf16|f8E\w+)\b"
+    r"|= tt\.dot .*xbf16>"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,8 +145,14 @@ class Interpreted(Reference):
         self._inputs, self._patience, self.packed = inputs, 0.0, b""
         self._calls_libdevice = "tt.extern_elementwise" in program.text
         types = {parameter.name: parameter.type for parameter in program.parameters}
+        if not inputs.arrays:
+            self._known = Answer(reason="The launch has no arrays")
+            return
         if program.language == "gluon":
             self._known = _unavailable("it does not take Gluon")
+            return
+        if _ARITHMETIC_ON_BITS.search(program.text):
+            self._known = _unavailable("it gets arithmetic on bf16 and fp8 wrong")
             return
         try:
             self.packed = shipping.pack((bound.function, dict(bound.snapshot.values), types))

@@ -63,6 +63,7 @@ class CpuTarget(Target):
 
     def prepare(self, program: Program, trace: Trace) -> None:
         _loaded(trace.stages["asm"], program.name, program.parameters)
+        _check_parameters(program, trace.stages.get("llvm-ir", ""))
 
     def launch(self, program: Program, trace: Trace, call: Call) -> None:
         _launcher(program, trace, call, self.threads)()
@@ -90,6 +91,23 @@ def _loaded(assembly: str, name: str, parameters: tuple[Parameter, ...]) -> Any:
         )
     except KernelError as error:
         raise LaunchError(str(error)) from None
+
+
+def _check_parameters(program: Program, llvm_ir: str) -> None:
+    """An edit may change the kernel's parameters. It would then misread the launch's, with no sign of it."""
+    from explorer.cpu.arguments import Signature, llvm_type
+
+    entry = re.escape(abi.entry_symbol(program.name))
+    if not (header := re.search(rf"^define .*@{entry}\((.*)\)[^()]*\{{$", llvm_ir, re.MULTILINE)):
+        return
+    taken = re.findall(r"(?:^|, )(ptr|i\d+|half|bfloat|float|double)\b", header[1])
+    slots = Signature({parameter.name: parameter.type for parameter in program.parameters}).slots
+    passed = [llvm_type(slot.type) for slot in slots] + ["i32"] * len(abi.GRID_ARGUMENTS)
+    if taken != passed:
+        raise LaunchError(
+            f"The code takes ({', '.join(taken)}), but the launch passes ({', '.join(passed)}), of which "
+            "the last six are the grid's. An edit or a pass must keep the kernel's parameters."
+        )
 
 
 def _launcher(program: Program, trace: Trace, call: Call, threads: int | None) -> Callable[[], float]:

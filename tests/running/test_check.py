@@ -115,3 +115,17 @@ def test_where_the_interpreter_cannot_run_the_verdict_is_unchecked():
 def test_a_senseless_tolerance_or_timeout_is_refused(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         explored().run(**settings)
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e5m2])
+def test_the_interpreter_is_no_judge_of_arithmetic_on_small_floats_but_is_of_conversions(dtype):
+    @triton.jit
+    def widened(x, out):
+        tl.store(out, tl.load(x).to(tl.float32) * 3)
+
+    x = np.full(8, 1.5, dtype)
+    result = explore(add)[(1,)](x, x, np.zeros_like(x), 8, BLOCK=8).run()
+    assert result.verdict == "unchecked" and "bf16" in result.message
+    assert result.outputs["out"].tolist() == [3] * 8
+    assert explore(widened)[(1,)](x, np.zeros(1, np.float32)).run().ok

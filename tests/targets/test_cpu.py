@@ -59,3 +59,14 @@ def test_other_cpus_are_shown_and_run_only_where_they_can(arch, sign):
 def test_an_inserted_llvm_pass_is_for_the_cpu_chosen():
     ex = explored().with_options(arch="aarch64").with_pass("instruction-combine", after="llvm-O3")
     assert 'target triple = "aarch64' in ex.stages["llvm-ir"]
+
+
+def test_an_edit_that_changes_the_parameters_is_refused():
+    ex = explored()
+    result = ex.edited("cse#1", ex.after("cse#1").replace("%n: i32", "%extra: i32, %n: i32")).run()
+    assert result.verdict == "error" and "must keep the kernel's parameters" in result.message
+
+
+def test_an_unknown_arch_is_refused_at_once():
+    with pytest.raises(ValueError, match=r"Nearest: avx2\."):
+        explored().with_options(arch="AVX2")
