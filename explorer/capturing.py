@@ -6,11 +6,12 @@ import io
 import math
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 
 from explorer import precompiled, targets
+from explorer.cpu import triton_patches
 from explorer.errors import KernelError
 from explorer.exploration import Expect, Exploration
 from explorer.frontend import generate, intercept, kernels, memory
@@ -30,6 +31,10 @@ from explorer.variant import Variant
 _TUNING_BUDGET = 0.05
 _LOOKS_LIKE_A_BENCHMARK = 20
 _TIMING_NOTE = "Each launch here copies its arrays to a worker and back. For timings, use bench()."
+_UNUSED_EXPECT_NOTE = (
+    "`expect` fits no launch here, so Run compares with Triton's interpreter instead. "
+    "Its names must be parameters of the kernel, and its arrays must have their shapes."
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Capture:
 
     def __init__(self, target: Target, expect: Expect, timeout: float) -> None:
         self._target, self._cpu = target, targets.find("cpu")
-        self._expect, self._timeout = expect, timeout
+        self._expect, self._expect_was_used, self._timeout = expect, False, timeout
         self._shown: dict[object, Exploration] = {}
         self._compiled: dict[object, _Code] = {}
         self._mentioned: list[object] = []
@@ -57,7 +62,8 @@ class Capture:
 
     @property
     def notes(self) -> list[str]:
-        return list(self._notes)
+        unused = self._shown and self._expect is not None and not self._expect_was_used
+        return [*self._notes, _UNUSED_EXPECT_NOTE] if unused else list(self._notes)
 
     def notice(self, request: Request, decorated: Request) -> None:
         try:
@@ -107,6 +113,7 @@ class Capture:
 
     def _show(self, key: object, request: Request) -> None:
         expect = self._expect if fits(self._expect, request) else None
+        self._expect_was_used |= expect is not None
         with redirect_stdout(io.StringIO()):  # The launch itself prints what `static_print` says.
             self._shown[key] = Exploration(Variant.of_request(request, self._target, expect, strict=False))
 
@@ -128,7 +135,10 @@ class Capture:
         program = code.program
         indirect = behind_addresses(request.values) if program.casts_addresses else []
         inputs = Launch.of(request, indirect).bind({}).inputs(program)
-        launched = launching.launch(self._cpu, program, code.trace, inputs, self._timeout, budget)
+        try:
+            launched = launching.launch(self._cpu, program, code.trace, inputs, self._timeout, budget)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(f"{program.name} was stopped. Its arrays are as they were.") from None
         return inputs, [*buffers_in(request.values), *indirect], launched
 
 
@@ -164,7 +174,12 @@ def capture(target: str = "cpu", expect: Expect = None, timeout: float = TIMEOUT
     A launch whose tensors are on a GPU runs there. Any other runs on the CPU, in the worker, and its results
     are copied back if it succeeds; if not, it raises KernelError. `expect` serves the launches that it fits.
     """
+    if not (expect is None or callable(expect) or isinstance(expect, Mapping)):
+        raise ValueError(
+            f'`expect` must be a dict such as {{"out": ...}} or a function, not {type(expect).__name__}.'
+        )
     found = Capture(targets.find(target), expect, checked_seconds("timeout", timeout))
     compilers.warm()
+    triton_patches.install()  # An autotuner's `reset_to_zero` would otherwise refuse NumPy arrays.
     with intercept.intercepted(found), precompiled.intercepted(found):
         yield found

@@ -200,3 +200,19 @@ def test_launches_on_a_gpu_run_there_and_are_kept():
     assert (ours.name, ours.run().verdict, found.notes) == ("add", "match", [])
     assert inductors.name.startswith("triton_poi_fused")
     assert inductors.run().outputs["out_ptr0"].tolist() == fused.tolist()
+
+
+def test_an_expect_that_fits_nothing_is_not_dropped_in_silence():
+    x = normal(8)
+    for name, notes in (("out", 0), ("otu", 1)):
+        with capture(expect={name: 2 * x}) as found:
+            add[(1,)](x, x, np.zeros_like(x), 8, BLOCK=8)
+        assert sum("fits no launch" in note for note in found.notes) == notes
+    with pytest.raises(ValueError, match="not ndarray"), capture(expect=x):
+        pass
+
+
+def test_a_sparse_tensor_is_refused_by_name():
+    x = torch.ones(8)
+    with pytest.raises(ValueError, match=r"y is a torch\.sparse_coo"):
+        explore(add)[(1,)](x, x.to_sparse(), x, 8, BLOCK=8)

@@ -47,6 +47,8 @@ def is_tensor(value: object) -> bool:
 def buffer_of(name: str, value: Any) -> Buffer:
     """Raises ValueError for an array that Triton has no pointer type for."""
     if is_tensor(value):
+        if value.layout != sys.modules["torch"].strided:
+            raise ValueError(f"{name} is a {value.layout} tensor. Convert it with to_dense.")
         strides = tuple(stride * value.element_size() for stride in value.stride())
         address, device, extent = value.data_ptr(), str(value.device), value.untyped_storage().nbytes()
         if value.is_meta:

@@ -114,3 +114,24 @@ def test_results_draw_themselves(lab):
     lab.run("ex = explored()\ndisplay(ex.run(), ex.bisect(), ex.inside_llvm(), ex.remarks())")
     texts = ["✔ matches NumPy", "No step is to blame", "LoopVectorize", "vectorized loop"]
     expect(lab.cell(0).locator(".tx-report")).to_contain_text(texts)
+
+
+RACE = """
+@triton.jit
+def total(x, out):
+    mine = tl.load(x + tl.program_id(0))
+    tl.store(out, tl.load(out) + mine)
+
+explore(total)[(2,)](np.ones(2, np.float32), np.zeros(1, np.float32))
+"""
+
+
+def test_a_race_is_reported_at_its_python_line(lab):
+    view = lab.explore("from explorer import explore" + RACE)
+    view.button("Options").click()
+    view.field("debug").check()
+    view.settled().button("Run").click()
+    expect(view.report.root).to_contain_text(
+        re.compile(r"\(1, 0, 0\) stores to out\[0\], and so does program \(0, 0, 0\).*race")
+    )
+    expect(view.left.find(".tx-note")).to_contain_text("race")

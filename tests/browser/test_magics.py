@@ -37,6 +37,7 @@ def test_a_missing_mask_is_an_error_message_and_the_kernel_lives(lab):
     expect(lab.cell(0).locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_contain_text(
         "KernelError"
     )
+    expect(view.root.get_by_role("note")).to_contain_text("Is a mask missing")
     assert lab.printed("print(out.any())") == "False"
     view.button("Options").click()
     view.field("debug").check()
@@ -94,3 +95,28 @@ def test_markup_in_a_kernel_stays_text(lab, server):
     expect(View(page.locator(".tx-explorer")).right.root).to_contain_text(MARKUP)
     expect(page.locator("#injected")).to_have_count(0)
     page.close()
+
+
+ENDLESS = """%%explore
+@triton.jit
+def spin(x):
+    tl.store(x, 1)
+    while tl.load(x, volatile=True) > 0:
+        pass
+
+spin[(0,)](flag := np.zeros(1, np.int32))
+print("compiled", flush=True)
+spin[(1,)](flag)
+"""
+
+
+def test_interrupt_stops_an_endless_kernel_with_one_line(lab):
+    lab.run(ENDLESS, wait=False)
+    expect(lab.cell(0).locator(".jp-OutputArea")).to_contain_text("compiled")
+    lab.page.wait_for_timeout(1000)
+    lab.command("notebook:interrupt-kernel")
+    expect(lab.cell(0).locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_text(
+        "KeyboardInterrupt: spin was stopped. Its arrays are as they were."
+    )
+    expect(lab.cell(0).locator(".tx-explorer").first).to_contain_text("spin")
+    assert lab.printed("print(flag, explored().run().verdict)") == "[0] match"
