@@ -195,12 +195,11 @@ class Exploration:
         if not isinstance(pass_, str) and not callable(pass_):
             raise ValueError(f"A pass is a pipeline string or a function, not {type(pass_).__name__}.")
         what = pass_ if isinstance(pass_, str) else PythonPass(pass_)
-        return Exploration(self._variant.changed(Insert(what, self.pipeline.one(after).id)))
+        return Exploration(self._variant.changed(Insert(what, self._variant.step(after).id)))
 
     def moved(self, step: str, after: str) -> Exploration:
-        return Exploration(
-            self._variant.changed(Move(self.pipeline.one(step).id, self.pipeline.one(after).id))
-        )
+        variant = self._variant
+        return Exploration(variant.changed(Move(variant.step(step).id, variant.step(after).id)))
 
     def reset(self) -> Exploration:
         """The target's own pipeline again: no switch, edit, inserted pass or move. Options stay."""

@@ -9,7 +9,7 @@ from typing import Any
 from explorer.frontend.launch import Launch, Request
 from explorer.frontend.values import behind_addresses
 from explorer.origins import FromLaunch, Origin
-from explorer.pipeline import Pipeline, StepResult, Trace, only_step, unknown_name
+from explorer.pipeline import Pipeline, Step, StepResult, Trace, only_step, unknown_name
 from explorer.pipeline.changes import Change, Edit, Insert, Replayed, SavedPass, as_code, cleaned, quoted
 from explorer.running import compiling, launching
 from explorer.running.result import RunResult
@@ -77,8 +77,14 @@ class Variant:
         end = max((place for place, step in enumerate(steps, 1) if is_wanted(step)), default=0)
         return self.subject.compile(Pipeline(steps[:end]))
 
+    def step(self, selector: str) -> Step:
+        if self.subject.failure:
+            raise ValueError(f"There are no passes, because the {self.subject.failure}")
+        return self.pipeline.one(selector)
+
     def through(self, selector: str) -> tuple[Trace, StepResult]:
-        step_id = (only_step(self.trace.steps, selector) if self.trace else self.pipeline.one(selector)).id
+        known = self.trace.steps if self.trace else ()
+        step_id = (only_step(known, selector) if known else self.step(selector)).id
         trace = self.compile_through(lambda step: step.id == step_id)
         return trace, only_step(trace.steps, step_id)
 
@@ -91,7 +97,7 @@ class Variant:
         return replace(self, changes=changes)._refusing_lost_python()
 
     def edited(self, selector: str, text: str | None) -> Variant:
-        step = self.pipeline.one(selector)
+        step = self.step(selector)
         if text is not None:
             return self.changed(Edit(step.id, cleaned(text), self.subject.baseline.digest(step.stage)))
         changes = self.changes

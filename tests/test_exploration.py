@@ -205,3 +205,11 @@ def test_text_that_is_no_ir_or_too_large_or_for_another_target_is_refused(ex):
         explore_ir("x" * (SIZE_LIMIT + 1))
     with pytest.raises(ValueError, match="not cuda:90"):
         explore_ir(ex.stages["linalg"], "cuda:90")
+
+
+def test_naming_a_pass_of_a_kernel_that_does_not_compile_gives_the_real_reason():
+    ex = explored().with_options(BLOCK=7)
+    assert ex.error.step == "frontend"
+    for call in (ex.diff, ex.after, lambda step: ex.with_pass("cse", after=step)):
+        with pytest.raises(ValueError, match="power of 2"):
+            call("inline")

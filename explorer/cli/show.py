@@ -107,7 +107,7 @@ def _open(file: Path, target: str | None) -> tuple[list[Exploration], int]:
     size = file.stat().st_size
     if file.suffix == ".py":
         return _launches_of(file, target or "cpu")
-    if file.suffix == ".explorer" or is_saved(file):
+    if file.suffix == ".explorer" or (file.is_file() and is_saved(file)):  # A pipe can be read only once.
         loaded = load(file)
         return [loaded.with_target(target) if target else loaded], 0
     if size > SIZE_LIMIT:

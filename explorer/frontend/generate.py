@@ -168,6 +168,8 @@ def _failure_of(error: BaseException, functions: list[Any]) -> Failure:
     cause: BaseException | None = error
     while isinstance(cause, CompilationError):
         reason = cause.error_message or f"{type(cause).__name__} {cause.__cause__ or ''}".strip()
+        if isinstance(cause.node, str):  # For a name with an accent, Triton puts its message in `src`.
+            reason = f"{cause.src}. Triton takes only ASCII letters, digits and _ here."
         function = next((function for function in functions if function.src == cause.src), None)
         if function and hasattr(cause.node, "lineno"):
             file, at = (

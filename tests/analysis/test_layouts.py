@@ -149,3 +149,10 @@ def test_reported_widths_are_those_of_the_ptx(seed):
     )
     ex = ex.without("tritongpu-coalesce") if seed % 8 == 7 else ex
     assert {(access.kind, access.bits) for access in ex.accesses()} == set(ptx_accesses(ex.stages["ptx"]))
+
+
+def test_an_element_or_a_thread_that_does_not_exist_is_refused():
+    layout = explored(add_case(), "cuda:80").layout("tt.load")
+    for call in (lambda: layout.holders(9999), lambda: layout.holders(0, 0), lambda: layout.elements(0, 32)):
+        with pytest.raises(ValueError, match="must lie within"):
+            call()

@@ -102,3 +102,35 @@ def test_a_terminal_gets_colour(ttir):
         process.kill()
     os.close(ours)
     assert b"\x1b[" in first
+
+
+def test_ir_may_come_down_a_pipe(show):
+    reader, writer = os.pipe()
+    with open(reader), open(writer, "w") as pipe:
+        pipe.write(explored().program.text)
+        pipe.close()
+        assert "tt.func public @add" in show(f"/dev/fd/{reader}", "--stage", "ttir").out
+
+
+@pytest.mark.versions
+def test_an_accent_in_a_files_name_reaches_sass_and_one_in_a_kernels_is_explained(show, tmp_path):
+    script = (
+        "import numpy, triton, triton.language as tl\n"
+        "@triton.jit\ndef {0}(x):\n    tl.store(x, 1)\n"
+        "{0}[(1,)](numpy.zeros(1))\n"
+    )
+    (file := tmp_path / "café.py").write_text(script.format("one"), "utf-8")
+    assert "STG" in show(file, "--target", "cuda:80", "--stage", "sass").out
+    (file := tmp_path / "named.py").write_text(script.format("año"), "utf-8")
+    assert "año. Triton takes only ASCII" in show(file, status=1).err
+
+
+def test_reset_to_zero_takes_numpy_arrays_in_a_process_that_has_made_no_plain_launch(tmp_path):
+    (tmp_path / "tuned.py").write_text(
+        "import numpy, triton, triton.language as tl\n"
+        "@triton.autotune([triton.Config({'N': n}) for n in (1, 2)], key=[], reset_to_zero=['total'])\n"
+        "@triton.jit\ndef count(total, N: tl.constexpr):\n    tl.atomic_add(total, 1)\n"
+        "count[(3,)](total := numpy.ones(1, 'int32'))\nprint('total', total)\n"
+    )
+    command = [sys.executable, "-m", "explorer", "show", tmp_path / "tuned.py"]
+    assert "total [3]" in subprocess.run(command, capture_output=True, text=True).stderr

@@ -55,6 +55,7 @@ class Layout(RichDisplay):
 
     def holders(self, *index: int) -> list[Holder]:
         """Every register that holds the element at `index`."""
+        _check_within("The index", index, self.shape)
         places = np.flatnonzero(self._elements == np.ravel_multi_index(index, self.shape))
         return [
             Holder(*map(int, place)) for place in zip(*np.unravel_index(places, self.counts), strict=True)
@@ -69,6 +70,7 @@ class Layout(RichDisplay):
 
     def elements(self, warp: int, lane: int, block: int = 0) -> list[tuple[int, ...]]:
         """The index of the element in each of one thread's registers."""
+        _check_within("The block, warp and lane", (block, warp, lane), self.counts[:3])
         held = self._elements.reshape(self.counts)[block, warp, lane]
         return [tuple(map(int, index)) for index in zip(*np.unravel_index(held, self.shape), strict=True)]
 
@@ -143,3 +145,8 @@ def _why_not(kind: str) -> str:
 
 def _frozen(bases: Sequence[Sequence[Any]]) -> Bases:
     return tuple(tuple(basis) for basis in bases)
+
+
+def _check_within(what: str, place: tuple[int, ...], sizes: tuple[int, ...]) -> None:
+    if len(place) != len(sizes) or not all(0 <= at < size for at, size in zip(place, sizes, strict=True)):
+        raise ValueError(f"{what} must lie within {sizes}, and {place} does not.")

@@ -37,6 +37,7 @@ class Ptxas:
 @functools.lru_cache(maxsize=64)
 def assemble(ptxas: Ptxas, ptx: str) -> tuple[bytes, str]:
     """The cubin, and what ptxas said of it. It is kept so that a launch need not assemble it again."""
+    ptx = ptx.encode("ascii", "replace").decode()  # Comments name the Python file, and ptxas refuses accents.
     with knobs.nvidia.scope(), contextlib.redirect_stdout(io.StringIO()) as log:
         knobs.nvidia.dump_ptxas_log = True
         try:
