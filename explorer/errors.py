@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from explorer.cells import with_cell_lines
+
 
 class KernelError(RuntimeError):
     """A kernel did not compile or load, or a program stopped: a failed assertion, a bad access or a race.
@@ -10,5 +12,5 @@ class KernelError(RuntimeError):
     """
 
     def __init__(self, message: str, exploration: Any = None) -> None:
-        super().__init__(message)
+        super().__init__(with_cell_lines(message))
         self.exploration = exploration

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from explorer.cells import with_cell_lines
 from explorer.pipeline.step import Action, Outcome, Pipeline, perform
 
 
@@ -16,6 +17,9 @@ class Failure:
     message: str
     line: int | None = None
     ir_line: int | None = None  # In the edited text, if that is what could not be read.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", with_cell_lines(self.message))
 
     def __str__(self) -> str:
         return f"{self.step} failed: {self.message}"

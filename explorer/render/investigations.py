@@ -16,7 +16,7 @@ from explorer.render.markup import Html, joined, table, tag
 from explorer.render.reports import SIGNS
 from explorer.running.result import duration
 
-REMARK_SIGNS = {"passed": "✔", "missed": "✖", "analysis": "ⓘ"}
+REMARK_SIGNS = {"passed": "✔", "missed": "✖", "analysis": "•"}
 
 _FIGURES = ("instructions", "registers", "spills", "shared_memory")
 _OPENED_DIFF_LINES = 60

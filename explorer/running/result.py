@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from explorer.cells import with_cell_lines
 from explorer.display import RichDisplay
 from explorer.frontend.arguments import Inputs
 from explorer.running.comparing import Comparison, compare, usual_rtol
@@ -28,6 +29,9 @@ class RunResult(RichDisplay):
     comparisons: tuple[Comparison, ...] = ()
     not_compared: tuple[str, ...] = ()  # Arrays that changed, and have no reference.
     strayed: bool = False  # The error is an access outside the arguments.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", with_cell_lines(self.message))
 
     @property
     def ok(self) -> bool:

@@ -136,7 +136,7 @@ def _judged(header: tuple[Any, ...], bits: int, layout: Layout, facts: AxisFacts
         "hardware": f"{_WIDEST} bits is the widest access.",
         "contiguity": f"Addresses along axis {axis} are known to be adjacent only in runs of {contiguity}. "
         "A stride that is not the constant 1, a % or a gather hides that; tl.max_contiguous can promise it.",
-        "alignment": f"Addresses are known to be multiples only of {alignment} bytes. "
+        "alignment": f"Addresses are known only to be {alignment}-byte aligned. "
         "Make pointers, sizes and strides multiples of 16, or promise it with tl.multiple_of.",
         "mask": f"The mask is uniform only in runs of {constancy}. Make its bound a multiple of 16.",
         "layout": f"The layout gives a thread runs of only {per_thread} along axis {axis}. "
