@@ -17,7 +17,7 @@ CLOSEST_TO_TRITON = ("02", "07", "a")
 # What the prose says that its cells show, as patterns in their output. No speed is among them.
 CLAIMS = {
     "00": [r"cpu .* yes"],
-    "01": [r"with llvm-O3: match.*\nwithout it: +match", r"mlir-to-llvmir#1 failed", r"wrote outside out"],
+    "01": [r"with llvm-O3: match.*\nwithout it: +match", r"mlir-to-llvmir#1 failed", r"cell line 4: program"],
     "02": [r"%n: i32 \{tt.divisibility = 16", r"iter_args", r"(?:.*mulf.*\n){3}[\s\S]*scf\.if"],
     "03": [r'"cse#1"\) +2 in TTIR, 1 in linalg', r"\+ .*math\.sqrt", r"mismatch: out is wrong"],
     "04": [r"sizes: \[\], strides", r"strides: \[100, 1\]", r"strides: \[200, 3\]", r"sizes: \[8\], strides"],
@@ -28,7 +28,7 @@ CLAIMS = {
         r"in order +409\.6157",
         r"reordered +409\.(?:59|60)",
         r"float16: \[2048",
-        r"(?:shfl.*\n⋯\n){5}st\.",
+        r"(?:shfl.*\n⋯\n){5}.*st\.shared",
     ],
     "09": [r"predicted: 16\nin the PTX: 16", r"scf\.for\n +ttg\.async_wait\n +tt\.dot\n +ttg\.async_copy"],
     "10": [r"culprit is constants_to_the_right", r"right before constants_to_the_right", r"that pass: match"],
@@ -43,7 +43,7 @@ def tagged(notebook, tag):
 
 def text_of(output):
     if "text" in output:
-        return re.sub(r"\r.*\r", "", output.text)  # A line of progress, which rubs itself out.
+        return re.sub(r"\r(?:[^\r\n]*\(\d+ of \d+\))? *", "", output.text)  # Progress, which rubs itself out.
     if output.data["text/plain"].startswith("<Diff"):
         return re.sub(r"<[^>]*>", "", output.data["text/html"].replace("</div>", "\n"))
     return output.data["text/plain"] + "\n"

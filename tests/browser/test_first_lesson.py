@@ -13,7 +13,7 @@ def test_the_first_lesson_shows_the_stages_follows_a_switch_and_matches_numpy(se
         lesson.command("notebook:run-cell-and-select-next")
     view = View(lesson.page.locator(".tx-explorer")).settled()
 
-    expect(view.field("preset")).to_have_value("'fast'")
+    expect(view.field("preset")).to_have_value("fast")
     for stage in ("TTIR", "LLVM-MLIR", "LLVM IR", "asm", "linalg"):
         view.right.tab(stage).click()
     expect(view.right.line("memref.reinterpret_cast")).to_be_visible()
