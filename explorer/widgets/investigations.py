@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from explorer.cells import with_cell_lines
 from explorer.render import investigations, reports
 from explorer.render.documents import place_name
 from explorer.render.markup import Html, joined, tag
@@ -24,9 +25,10 @@ class Finding:
 def _run(variant: Variant) -> Finding:
     exploration = variant.exploration
     result = exploration.run()
-    named = re.search(r"([^\s/(]+\.py):(\d+)", result.message) if result.verdict == "error" else None
-    if named and variant.place_of(int(named[2])) == named[0]:
-        variant.annotations["run"] = [(variant.python, int(named[2]), "bad", result.message.split("\n")[0])]
+    named = re.search(r"(?:\.py:|cell line )(\d+)", result.message) if result.verdict == "error" else None
+    place = variant.place_of(int(named[1])) if named else None
+    if named and place and with_cell_lines(result.message[: named.end()]).endswith(with_cell_lines(place)):
+        variant.annotations["run"] = [(variant.python, int(named[1]), "bad", result.message.split("\n")[0])]
     elsewhere = exploration.target != "cpu" and exploration.grid and exploration.why_not_runnable
     offer = tag("p", tag("button.tx-button", "Run on the CPU", type="button", data_offer="cpu"))
     html = joined(reports.run(result), reports.printed(result.printed), offer if elsewhere else None)
