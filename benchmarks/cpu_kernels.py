@@ -158,10 +158,8 @@ def main(names: list[str]) -> None:
             )
     for count, ratios in against_torch.items():
         if ratios:
-            mean = statistics.geometric_mean(ratios)
-            print(
-                f"{count} thread(s), chain aside: geometric mean {mean:.2f}× PyTorch, least {min(ratios):.2f}×"
-            )
+            mean, least = statistics.geometric_mean(ratios), min(ratios)
+            print(f"{count} thread(s), chain aside: geometric mean {mean:.2f}× PyTorch, least {least:.2f}×")
 
 
 if __name__ == "__main__":
