@@ -63,7 +63,8 @@ class CpuTarget(Target):
 
     def prepare(self, program: Program, trace: Trace) -> None:
         _loaded(trace.stages["asm"], program.name, program.parameters)
-        _check_parameters(program, trace.stages.get("llvm-ir", ""))
+        if program.declared:  # Of IR given as text, we know no parameters.
+            _check_parameters(program, trace.stages.get("llvm-ir", ""))
 
     def launch(self, program: Program, trace: Trace, call: Call) -> None:
         _launcher(program, trace, call, self.threads)()
