@@ -61,12 +61,12 @@ class Executed:
     solved: list  # And after its solution.
 
 
-@pytest.fixture(
-    scope="module",
-    params=[
-        pytest.param(key, marks=[pytest.mark.versions] * (key in CLOSEST_TO_TRITON)) for key in NOTEBOOKS
-    ],
-)
+def marked(key):
+    one_worker = pytest.mark.xdist_group(f"notebook-{key}")  # Or each would execute the notebook.
+    return pytest.param(key, marks=[one_worker, *[pytest.mark.versions] * (key in CLOSEST_TO_TRITON)])
+
+
+@pytest.fixture(scope="module", params=[marked(key) for key in NOTEBOOKS])
 def executed(request, tmp_path_factory):
     """One execution: the notebook as it is, and then each solution followed by its check."""
     notebook = nbformat.read(NOTEBOOKS[request.param], as_version=4)
