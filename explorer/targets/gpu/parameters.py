@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from explorer.frontend.arguments import Argument, Array, Descriptor
+from explorer.frontend.arguments import Argument, Array, Descriptor, numpy_dtype
 from explorer.frontend.program import Parameter
 from explorer.targets.base import LaunchError
 from explorer.targets.gpu import driver
@@ -40,7 +40,7 @@ def packed(
 def scalar(kind: str, value: float) -> bytes:
     if kind in _FLOATS:
         with np.errstate(over="ignore"):
-            return np.array(value).astype(_FLOATS[kind]).tobytes()
+            return np.array(value).astype(numpy_dtype(_FLOATS[kind])).tobytes()
     size = (int(kind[1:]) + 7) // 8
     return (int(value) % 256**size).to_bytes(size, "little")
 
