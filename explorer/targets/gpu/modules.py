@@ -7,6 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -60,7 +61,19 @@ def parse(target: GPUTarget, text: str) -> Any:
         except RuntimeError:
             raise _parse_error(complaints(), file.name) from None
     module.context = context  # The module does not keep its context alive.
+    if "iter_args" in text:
+        _locate_loop_arguments(module)
     return module
+
+
+def _locate_loop_arguments(module: Any) -> None:
+    """The text has no locations for what a loop carries. Built afresh, each has its initial value's."""
+    ops: list[Any] = []
+    module.walk(ops.append)
+    for end, op in pairwise(ops):  # A loop comes right after the `yield` that ends its body.
+        if op.get_name() == "scf.for":
+            for carried in range(op.get_num_results()):
+                end.get_block().arg(1 + carried).set_loc(op.get_operand(3 + carried).get_loc())
 
 
 def release(target: GPUTarget, module: Any) -> str:

@@ -44,6 +44,17 @@ def test_untouched_assembly_is_byte_identical_to_tritons(kind, target):
 
 
 @pytest.mark.versions
+def test_carrying_on_from_the_ttgir_text_keeps_the_lines_of_loop_values():
+    case = HALF_CASES["matmul"]()
+    ex = explored(case, "hip:gfx942")
+    text = ex.stages["ttgir"]
+    for step in ex.pipeline.steps:  # In this process, which has only the text.
+        if step.stage not in ("ttir", "ttgir"):
+            text = step.action(text)
+    assert text == compiled_by_triton(case, "hip:gfx942").asm["amdgcn"]
+
+
+@pytest.mark.versions
 @pytest.mark.parametrize(
     ("case", "options"),
     [
