@@ -5,6 +5,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from torch._subclasses import FakeTensorMode
 from triton.runtime.jit import JITFunction
 
 from explorer import KernelError, capture, explore
@@ -148,6 +149,19 @@ def test_tables_of_addresses_are_followed():
     result = found.explorations[0].run()
     assert result.ok, result
     assert result.outputs["*destinations[1]"].tolist() == destinations[1].tolist()
+
+
+def test_tensors_without_memory_are_never_read():
+    with FakeTensorMode():
+        fake = torch.zeros(8)
+    freed = torch.zeros(8)
+    freed.untyped_storage().resize_(0)
+    x = normal(8)
+    table, null = np.array([x.ctypes.data]), np.zeros(1, np.int64)  # Both tensors seem to lie at address 0.
+    assert explore(double_each)[(1,)](table, table, null).run().ok
+    for tensor in (fake, freed):
+        with pytest.raises(ValueError, match="has no memory"):
+            explore(double_each)[(1,)](table, table, tensor)
 
 
 def test_a_table_of_addresses_is_refused_on_a_device(monkeypatch):

@@ -49,10 +49,13 @@ def buffer_of(name: str, value: Any) -> Buffer:
     if is_tensor(value):
         if value.layout != sys.modules["torch"].strided:
             raise ValueError(f"{name} is a {value.layout} tensor. Convert it with to_dense.")
+        storage = value.untyped_storage()
+        if storage.device.type == "meta":
+            raise ValueError(f"{name} is a fake tensor or on torch's meta device, so it has no memory.")
+        if value.numel() and not storage.data_ptr():
+            raise ValueError(f"{name} has no memory: its storage has been freed.")
         strides = tuple(stride * value.element_size() for stride in value.stride())
-        address, device, extent = value.data_ptr(), str(value.device), value.untyped_storage().nbytes()
-        if value.is_meta:
-            raise ValueError(f"{name} is on torch's meta device, so it has no memory.")
+        address, device, extent = value.data_ptr(), str(value.device), storage.nbytes()
     else:
         value = np.asarray(value)
         strides, address, device, extent = value.strides, value.ctypes.data, None, 0
