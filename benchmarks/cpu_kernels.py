@@ -75,7 +75,7 @@ def softmax(rows: int, width: int) -> tuple[Case, Peers]:
 
 
 def layer_norm(rows: int, width: int) -> tuple[Case, Peers]:
-    case = aligned(kernels.layer_norm_case(rows, width, block=256))
+    case = aligned(kernels.layer_norm_case(rows, width, block=512))
     x, weight, bias, out = tensors(case)
     mean, scale = torch.empty(rows, 1), torch.empty(rows, 1)
     into = partial(torch.ops.aten.native_layer_norm.out, out0=out, out1=mean, out2=scale)

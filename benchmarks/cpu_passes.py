@@ -15,7 +15,7 @@ from tests import kernels
 CASES = {
     "add": kernels.add_case(1_000_003, 4096),
     "softmax": kernels.softmax_case(1823, 781),
-    "layer norm": kernels.layer_norm_case(1151, 1000, 256),
+    "layer norm": kernels.layer_norm_case(1151, 1000, 512),
     "matmul": kernels.matmul_case(512, 512, 512, (256, 128, 64)),
     "attention": kernels.attention_case(2, 512, blocks=(128, 64)),
 }

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-ROUNDS = 5
+ROUNDS = 9
 SECONDS_PER_TURN = 0.1
 SECONDS_TO_PARK = 0.15  # OpenBLAS's and OpenMP's threads spin for a while after their work.
 

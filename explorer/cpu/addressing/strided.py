@@ -3,6 +3,7 @@
 Both `strided.load` and `strided.store` take: the pointer to the first element in the box; the value that
 pads a load, or the tensor to store; then each dimension's stride, start and count. Where the description
 holds only under a guard (`offsets % n`, say), the guard, the pointers and the mask follow, to fall back on.
+A load marked `by_rows` falls back a row at a time: its last dimension needs no guard.
 
 Where only the rows are evenly spaced, `strided.load_rows` and `strided.store_rows` take the pointers, the
 same value, a row's stride, start and count, and the mask.
@@ -58,6 +59,7 @@ class _Access(NamedTuple):
     pointer: ir.Value
     operands: list[ir.Value]
     order: list[int]
+    is_guarded: bool = False
 
 
 def _as_block(pointers: ir.Value, mask: ir.Value | None) -> _Access:
@@ -78,7 +80,7 @@ def _as_block(pointers: ir.Value, mask: ir.Value | None) -> _Access:
     if not guard.known:
         general = [_transposed(tensor, order) for tensor in (pointers, mask) if tensor is not None]
         operands += [guard.value, *general]
-    return _Access("", build.emit("tt.addptr", linear.base, offset.value), operands, order)
+    return _Access("", build.emit("tt.addptr", linear.base, offset.value), operands, order, not guard.known)
 
 
 def _as_rows(pointers: ir.Value, mask: ir.Value | None) -> _Access:
@@ -102,20 +104,32 @@ def _describe(pointers: ir.Value, mask: ir.Value | None) -> _Access:
         return _as_rows(pointers, mask)
 
 
+def _has_even_rows(pointers: ir.Value, mask: ir.Value | None) -> bool:
+    with suppress(Irregular):
+        _as_rows(pointers, mask)
+        return True
+    return False
+
+
 def _load(op: ir.Operation, pointers: ir.Value, mask: ir.Value = None, other: ir.Value = None) -> None:
-    suffix, pointer, operands, order = _describe(pointers, mask)
+    suffix, pointer, operands, order, is_guarded = _describe(pointers, mask)
+    marks = (
+        {"by_rows": True} if is_guarded and order == sorted(order) and _has_even_rows(pointers, mask) else {}
+    )
     element = op.result.type.element_type
     uniform = None if other is None else scalar_of(other)
     padding = build.constant(0, element) if uniform is None else uniform
     type_ = build.tensor_type([pointers.type.shape[dim] for dim in order], element)
-    block = _transposed(build.emit(f"strided.load{suffix}", pointer, padding, *operands, to=type_), order)
+    block = _transposed(
+        build.emit(f"strided.load{suffix}", pointer, padding, *operands, to=type_, **marks), order
+    )
     if other is not None and uniform is None:
         block = build.emit("arith.select", mask, block, other, to=block.type)
     mlir.replace(op, block)
 
 
 def _store(op: ir.Operation, pointers: ir.Value, values: ir.Value, mask: ir.Value = None) -> None:
-    suffix, pointer, operands, order = _describe(pointers, mask)
+    suffix, pointer, operands, order, _ = _describe(pointers, mask)
     build.create(f"strided.store{suffix}", [pointer, _transposed(values, order), *operands])
     op.erase()
 

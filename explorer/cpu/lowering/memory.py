@@ -91,7 +91,15 @@ def load_block(op: TritonOp, _: ir.Value, other: ir.Value, *operands: ir.Value) 
             "memref.copy", [access.memory, block if access.is_whole else views.subview(block, access.window)]
         )
 
-    build.branch(access.guard, copy, lambda: _gather(block, access.pointers, access.mask, other))
+    def fall_back() -> None:
+        if "by_rows" in op.source.attributes:
+            rank = len(op.shape)
+            stride, start, count = operands[rank - 1 : 3 * rank : rank]
+            _copy_rows_in(block, access.pointers, other, stride, start, count, access.mask)
+        else:
+            _gather(block, access.pointers, access.mask, other)
+
+    build.branch(access.guard, copy, fall_back)
     return build.as_tensor(block)
 
 
@@ -111,33 +119,48 @@ def store_block(op: TritonOp, _: ir.Value, values: ir.Value, *operands: ir.Value
 
 
 def _each_row(
-    op: TritonOp, operands: Sequence[ir.Value], copy: Callable[[ir.Value, views.Window], object]
+    copy: Callable[[ir.Value, views.Window], object],
+    pointers: Pointer,
+    stride: ir.Value,
+    start: ir.Value,
+    count: ir.Value,
+    mask: ir.Value = None,
 ) -> None:
     """Calls `copy` with the memory of each row that the mask keeps, and the row's place in the block."""
-    stride, start, count, mask = (*operands, None)[:4]
-    pointers, size = op.pointer(), build.as_extent(count)
+    size, step = build.as_extent(count), build.as_extent(stride)
     with build.loops(pointers.position.type.shape[:-1]) as row:
         window = views.Window.dense([*row, build.as_extent(start)], [1] * len(row) + [size])
         first = [*row, start]
-        build.branch(
-            build.at(mask, first),
-            lambda: copy(pointers.at(first).view([size], [build.as_extent(stride)]), window),
-        )
+        build.branch(build.at(mask, first), lambda: copy(pointers.at(first).view([size], [step]), window))
+
+
+def _copy_rows_in(
+    block: ir.Value,
+    pointers: Pointer,
+    other: ir.Value,
+    stride: ir.Value,
+    start: ir.Value,
+    count: ir.Value,
+    mask: ir.Value = None,
+) -> None:
+    def copy(memory: ir.Value, row: views.Window) -> None:
+        build.create("memref.copy", [memory, views.subview(block, row, drop=block.type.rank - 1)])
+
+    if mask is not None:
+        build.moved("linalg.fill", other, block)
+    _each_row(copy, pointers, stride, start, count, mask)
 
 
 @rule("strided.load_rows")
 def load_rows(op: TritonOp, _: ir.Value, other: ir.Value, *operands: ir.Value) -> ir.Value:
-    block, outer = build.allocated(op.shape, op.element), len(op.shape) - 1
-    if len(operands) > 3:
-        build.moved("linalg.fill", other, block)
-    _each_row(
-        op,
-        operands,
-        lambda memory, row: build.create("memref.copy", [memory, views.subview(block, row, outer)]),
-    )
+    block = build.allocated(op.shape, op.element)
+    _copy_rows_in(block, op.pointer(), other, *operands)
     return build.as_tensor(block)
 
 
 @rule("strided.store_rows")
 def store_rows(op: TritonOp, _: ir.Value, values: ir.Value, *operands: ir.Value) -> None:
-    _each_row(op, operands, lambda memory, row: _write(views.sliced(values, row, memory.type.shape), memory))
+    def copy(memory: ir.Value, row: views.Window) -> None:
+        _write(views.sliced(values, row, memory.type.shape), memory)
+
+    _each_row(copy, op.pointer(), *operands)
