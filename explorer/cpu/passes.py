@@ -12,9 +12,7 @@ from explorer.cpu.actions import MlirPass, Rewrite, TritonPass, compile_stage
 from explorer.cpu.options import CpuOptions
 from explorer.pipeline import Pipeline, Step, StepError, unknown_name
 
-__all__ = ["STAGES", "compile_stage", "parse_pass", "pipeline"]
-
-STAGES = ("ttir", "linalg", "llvm-mlir", "llvm-ir", "asm")
+__all__ = ["compile_stage", "parse_pass", "pipeline"]
 
 
 def _name_of(pipeline_text: str) -> str:

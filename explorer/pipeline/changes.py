@@ -169,7 +169,8 @@ def as_code(change: Change, brief: bool = False) -> str:
             return f".moved({quoted(step)}, after={quoted(after)})"
         case Edit(step, text):
             return f".edited({quoted(step)}, {'...' if brief else quoted(text)})"
-    what = quoted(change.what) if isinstance(change.what, str) else change.name
+    function = change.name if change.name.isidentifier() else "your_function"  # A lambda has no name.
+    what = quoted(change.what) if isinstance(change.what, str) else function
     return f".with_pass({what}, after={quoted(change.after)})"
 
 

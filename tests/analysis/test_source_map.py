@@ -49,8 +49,8 @@ def test_a_region_takes_the_location_after_its_last_brace():
 
 def test_sass_lists_the_frames_of_an_inlined_call():
     text = """\t.elftype\t@"ET_EXEC"
-\t//## File "/lib/standard.py", line 216 inlined at "/work/k.py", line 24
-\t//## File "/work/k.py", line 24
+\t//## File "/lib/standard.py", line 216 inlined at "/project/k.py", line 24
+\t//## File "/project/k.py", line 24
         /*0290*/                   S2UR UR5, SR_CgaCtaId ;
 """
     assert origins_of(listing_of(text))[-1] == (Place("standard.py", 216), Place("k.py", 24))

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from explorer.pipeline import Cache, Outcome, Pipeline, Step, StepError, trace_of, unknown_name
-from explorer.pipeline.changes import Baseline, Edit, Insert, Move, Switch, as_code, quoted
+from explorer.pipeline.changes import Baseline, Edit, Insert, Move, PythonPass, Switch, as_code, quoted
 
 
 def fail(text):
@@ -112,3 +112,7 @@ def test_the_cache_drops_what_was_least_recently_used_and_counts_a_text_once():
 def test_initials_suggest_the_full_name():
     error = unknown_name("pass", "licm", ["inline", "loop-invariant-code-motion", "llvm-O3"])
     assert str(error).endswith("Nearest: loop-invariant-code-motion.")
+
+
+def test_a_lambda_is_written_as_a_name_to_fill_in():
+    assert as_code(Insert(PythonPass(lambda text: text), "a#1")) == '.with_pass(your_function, after="a#1")'
