@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -24,6 +26,7 @@ _MAY_HOLD_NUMPY = (tuple, np.generic, np.ndarray)
 def install() -> None:
     """Called when a CPU driver is first made, and so never on a GPU machine unless the user asks."""
     jit.create_function_from_signature = _binding_numpy(jit.create_function_from_signature)
+    jit.JITCallable.parse = _one_at_a_time(jit.JITCallable.parse)
     Autotuner.run = _restoring_numpy(Autotuner.run)
     if hasattr(CompiledKernel, "__del__"):
         CompiledKernel.__del__ = _unloading_by_owner(CompiledKernel.__del__)
@@ -39,6 +42,18 @@ def active_driver(cpu: Any) -> Iterator[None]:
         yield
     finally:
         driver.set_active(previous)
+
+
+def _one_at_a_time(parse: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Early releases of Python 3.11 and 3.12 raise SystemError if two threads are in `ast.parse` at once."""
+    lock = threading.RLock()
+    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
+    def parse_alone(self: Any) -> Any:
+        with lock:
+            return parse(self)
+
+    return parse_alone
 
 
 def _binding_numpy(create_binder: Callable[..., Any]) -> Callable[..., Any]:

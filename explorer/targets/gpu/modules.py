@@ -61,7 +61,7 @@ def parse(target: GPUTarget, text: str) -> Any:
         except RuntimeError:
             raise _parse_error(complaints(), file.name) from None
     module.context = context  # The module does not keep its context alive.
-    if "iter_args" in text:
+    if "iter_args" in text and " loc(" in text:
         _locate_loop_arguments(module)
     return module
 
