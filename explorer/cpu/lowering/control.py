@@ -11,9 +11,10 @@ from explorer.cpu.mlir import ir
 @rule("scf", "cf")
 def same_control_flow(op: TritonOp, *operands: ir.Value) -> list[ir.Value]:
     source = op.source
-    kept = {name: value for name, value in build.attributes_of(source).items() if "." not in name}
     successors = [op.function.blocks[block] for block in source.successors]
-    copy = ir.Operation.create(source.name, op.types, list(operands), kept, successors, len(source.regions))
+    copy = ir.Operation.create(
+        source.name, op.types, list(operands), op.own_attributes, successors, len(source.regions)
+    )
     for region, target in zip(source.regions, copy.regions, strict=True):
         op.function.lower_region(region, target)
     return list(copy.results)

@@ -7,18 +7,11 @@ import math
 from explorer.cpu import build
 from explorer.cpu.lowering import floats, shapes
 from explorer.cpu.lowering.driver import TritonOp, rule
+from explorer.cpu.lowering.elementwise import converted
 from explorer.cpu.mlir import ir
 from explorer.cpu.number import Number
 
 _SCALED_FORMATS = {0: "f8E4M3FN", 1: "f8E5M2", 4: "f4E2M1FN", 5: "bf16", 6: "f16"}
-
-
-def _converted(tensor: ir.Value, source: ir.Type, target: ir.Type) -> ir.Value:
-    if source == target:
-        return tensor
-    if build.is_float(source):
-        return build.mapped(target, lambda element: floats.convert(element, source, target), tensor)
-    return build.mapped(target, lambda element: Number(element).to(target).value, tensor)
 
 
 def _product(*operands: ir.Value) -> ir.Value:
@@ -33,8 +26,8 @@ def _product(*operands: ir.Value) -> ir.Value:
 def dot(op: TritonOp, *operands: ir.Value) -> ir.Value:
     sources = [operand.type.element_type for operand in op.source.operands]
     wide = ir.F32Type.get() if build.is_float(op.element) and op.element.width < 32 else op.element
-    widened = (_converted(operand, source, wide) for operand, source in zip(operands, sources, strict=True))
-    return _converted(_product(*widened), wide, op.element)
+    widened = (converted(operand, wide, source) for operand, source in zip(operands, sources, strict=True))
+    return converted(_product(*widened), op.element)
 
 
 def _scale_factor(scale: ir.Value, type_: ir.Type) -> Number:

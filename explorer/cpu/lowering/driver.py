@@ -56,6 +56,11 @@ class TritonOp:
     def shape(self) -> tuple[int, ...]:
         return build.shape_of(self.type)
 
+    @property
+    def own_attributes(self) -> dict[str, ir.Attribute]:
+        """Without the hints that Triton attaches, such as `tt.divisibility`."""
+        return {name: value for name, value in build.attributes_of(self.source).items() if "." not in name}
+
     def get(self, name: str, default: Any = None) -> Any:
         """A number, flag or string attribute."""
         attributes = self.source.attributes

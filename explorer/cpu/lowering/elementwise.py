@@ -41,8 +41,14 @@ def _each(op: TritonOp, name: str, *operands: ir.Value, **attributes: ir.Attribu
     )
 
 
-def _own_attributes(op: TritonOp) -> dict[str, ir.Attribute]:
-    return {name: value for name, value in build.attributes_of(op.source).items() if "." not in name}
+def converted(value: ir.Value, target: ir.Type, source: ir.Type = None) -> ir.Value:
+    """With `target` elements. `source` is their type before lowering, which an 8-bit float needs."""
+    source = build.element_of(value.type) if source is None else source
+    if source == target:
+        return value
+    if build.is_float(source):
+        return build.mapped(target, lambda element: floats.convert(element, source, target), value)
+    return build.mapped(target, lambda element: Number(element).to(target).value, value)
 
 
 @rule("arith", "math", *_RENAMED)
@@ -50,7 +56,7 @@ def arithmetic(op: TritonOp, *operands: ir.Value) -> ir.Value:
     name = _RENAMED.get(op.source.name, op.source.name)
     before = [build.element_of(value.type) for value in (*op.source.operands, *op.source.results)]
     if name == "arith.select" or not any(str(type_) in floats.SMALL_FLOATS for type_ in before):
-        return _each(op, name, *operands, **_own_attributes(op))
+        return _each(op, name, *operands, **op.own_attributes)
 
     def in_f32(*elements: ir.Value) -> ir.Value:
         f32 = ir.F32Type.get()
@@ -59,8 +65,8 @@ def arithmetic(op: TritonOp, *operands: ir.Value) -> ir.Value:
             floats.convert(value, type_, f32) if build.is_float(type_) else value for value, type_ in pairs
         ]
         if not build.is_float(before[-1]):
-            return build.emit(name, *wide, to=op.element, **_own_attributes(op))
-        return floats.convert(build.emit(name, *wide, to=f32, **_own_attributes(op)), f32, before[-1])
+            return build.emit(name, *wide, to=op.element, **op.own_attributes)
+        return floats.convert(build.emit(name, *wide, to=f32, **op.own_attributes), f32, before[-1])
 
     return build.mapped(op.element, in_f32, *operands)
 

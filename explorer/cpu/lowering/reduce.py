@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from explorer.cpu import build, mlir, views
 from explorer.cpu.lowering.driver import TritonOp, rule
+from explorer.cpu.lowering.elementwise import converted
 from explorer.cpu.mlir import ir
 from explorer.cpu.number import Number
 
@@ -53,22 +54,16 @@ def _is_half(element: ir.Type) -> bool:
     return build.is_float(element) and element.width == 16
 
 
-def _converted(source: ir.Value, element: ir.Type) -> ir.Value:
-    if build.element_of(source.type) == element:
-        return source
-    return build.mapped(element, lambda value: Number(value).to(element).value, source)
-
-
 def _reduce_plainly(op: TritonOp, source: ir.Value, combiner: str, identity: float) -> ir.Value:
     if _is_half(op.element):
-        source = _converted(source, ir.F32Type.get())
+        source = converted(source, ir.F32Type.get())
     axis, initial = op.get("axis"), build.filled(build.constant(identity, source.type.element_type), op.shape)
 
     def combine(element: ir.Value, total: ir.Value) -> list[ir.Value]:
         return [build.emit(f"arith.{combiner}", total, element)]
 
     (total,) = build.structured("linalg.reduce", [source], [initial], combine, dimensions=build.i64s([axis]))
-    return _converted(total if op.shape else build.at(total, []), op.element)
+    return converted(total if op.shape else build.at(total, []), op.element)
 
 
 @rule("tt.reduce")
@@ -117,10 +112,8 @@ def scan(op: TritonOp, *sources: ir.Value) -> list[ir.Value]:
     combiner = mlir.sole_operation(mlir.body(op.source))
     if combiner not in ("arith.addf", "arith.mulf") or not _is_half(op.element):
         return _scan(op, sources, op.call_region)
-    (wide,) = _scan(
-        op, [_converted(sources[0], ir.F32Type.get())], lambda pair: [build.emit(combiner, *pair)]
-    )
-    return [_converted(wide, op.element)]
+    (wide,) = _scan(op, [converted(sources[0], ir.F32Type.get())], lambda pair: [build.emit(combiner, *pair)])
+    return [converted(wide, op.element)]
 
 
 @rule("tt.histogram")
