@@ -16,12 +16,12 @@ test: $(VENV)/.test
 test-oldest: $(VENV)/.test $(VENV)/oldest
 	PYTHONPATH=$(abspath $(VENV)/oldest) $(BIN)/pytest -n 2 --dist loadgroup -m versions
 
-lint: $(VENV)/.lint
+lint: $(VENV)/.lint node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
+	npx eslint widgets
 # The two settings would hold NumPy's BLAS to older, slower code.
 bench: $(VENV)/.test
 	@for name in $(BENCHMARKS); do \
@@ -43,3 +43,7 @@ $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
 
 $(VENV)/oldest: | $(BIN)/python
 	$(BIN)/pip install --quiet --no-deps --target $@ 'triton==3.6.*'
+
+node_modules: package-lock.json
+	npm ci --silent
+	@touch $@

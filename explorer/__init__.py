@@ -1,5 +1,25 @@
 """See, change and teach what the Triton compiler does."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "Cancelled",
+    "Exploration",
+    "ExplorerWidget",
+    "Job",
+    "KernelError",
+    "capture",
+    "explore",
+    "explore_ir",
+    "explore_source",
+    "get_num_threads",
+    "load",
+    "set_num_threads",
+    "use_cpu",
+]
+
+# Every `import triton` runs this file, so each public name is imported at its first use.
 # Every `import triton` runs this file, so each public name is imported at its first use.
 _HOMES = {
     "Cancelled": "explorer.running.jobs",
@@ -17,15 +37,20 @@ _HOMES = {
     "use_cpu": "explorer.cpu.driver",
 }
 
-__all__ = list(_HOMES)
+if TYPE_CHECKING:
+    from explorer.capturing import capture
+    from explorer.cpu.driver import use_cpu
+    from explorer.cpu.runtime import get_num_threads, set_num_threads
+    from explorer.errors import KernelError
+    from explorer.exploration import Exploration, explore, explore_ir, explore_source, load
+    from explorer.running.jobs import Cancelled, Job
+    from explorer.widgets.widget import ExplorerWidget
+else:  # Hidden from type checkers, which would take any misspelt name for valid.
 
-
-def __getattr__(name: str) -> object:
-    from importlib import import_module
-
-    if name not in _HOMES:
-        raise AttributeError(f"module 'explorer' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'explorer' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
@@ -34,8 +59,8 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: object) -> None:
     """What `%load_ext explorer` calls."""
+    from explorer.magics import register
     from explorer.running.worker import compilers
-    from explorer.widgets.magics import register
 
     compilers.warm()
     register(shell)

@@ -10,10 +10,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from explorer.analysis.listing import listing_of
-from explorer.analysis.source_map import Place, origins_of
-from explorer.display import RichDisplay
 from explorer.exploration import Exploration
+from explorer.ir.listing import listing_of
+from explorer.ir.source_map import origins_of
+from explorer.pipeline import Place
+from explorer.render.display import Drawable
+from explorer.render.highlight import tokens_of
+from explorer.render.markup import Html, code, tag
 
 __all__ = ["checking", "count", "lines", "lines_from", "operations"]
 
@@ -21,7 +24,7 @@ _OPERATION = re.compile(r'\s*(?:%[^=]*= )?"?([a-z_]+\.[\w.]+)')
 
 
 @dataclass(frozen=True, repr=False)
-class Excerpt(RichDisplay):
+class Excerpt(Drawable):
     """Some rows of a text. None stands where rows were passed over, and `more` counts those cut off."""
 
     language: str
@@ -35,15 +38,27 @@ class Excerpt(RichDisplay):
     def __repr__(self) -> str:
         return "\n".join([*("⋯" if row is None else row for row in self.rows), self.note]).rstrip()
 
+    def html(self) -> Html:
+        rows = (
+            tag("div.tx-gap", "⋯") if row is None else tag("div", code(tokens_of(row, self.language)) or " ")
+            for row in self.rows
+        )
+        return tag("pre.tx-listing.tx-excerpt", rows, self.note and tag("div.tx-gap", self.note))
+
 
 @dataclass(frozen=True, repr=False)
-class Mark(RichDisplay):
+class Mark(Drawable):
     """The outcome of an exercise's checks. `problem` is None if they all held."""
 
     problem: str | None
 
     def __repr__(self) -> str:
         return "✔ Correct." if self.problem is None else f"✖ Not yet. {self.problem}".rstrip()
+
+    def html(self) -> Html:
+        if self.problem is None:
+            return tag("p.tx-headline", "✔ Correct.", data_verdict="match")
+        return tag("div", tag("p.tx-headline", "✖ Not yet."), tag("p.tx-message", self.problem))
 
 
 def lines(text: str, pattern: str = "", *, before: int = 0, after: int = 0, limit: int = 24) -> Excerpt:

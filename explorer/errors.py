@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from explorer.cells import with_cell_lines
+from explorer.pipeline.places import Place, with_cell_lines
 
 
 class KernelError(RuntimeError):
     """A kernel did not compile or load, or a program stopped: a failed assertion, a bad access or a race.
 
-    For a captured launch, `exploration` is that launch, and its arrays are as they were before it.
+    `place` is its Python line, if that is known. For a captured launch, `exploration` is that launch, and
+    its arrays are as they were before it.
     """
 
-    def __init__(self, message: str, exploration: Any = None) -> None:
+    def __init__(self, message: str, exploration: Any = None, place: Place | None = None) -> None:
         super().__init__(with_cell_lines(message))
-        self.exploration = exploration
+        self.exploration, self.place = exploration, place

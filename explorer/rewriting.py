@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from explorer.cpu import mlir, ttir
+from explorer.cpu import mlir
 from explorer.cpu.mlir import ir
 from explorer.pipeline import StepError
+from explorer.triton_adapter.generic import from_generic, to_generic
 
 __all__ = ["build", "constant", "number_in", "rewrite"]
 
@@ -30,7 +31,7 @@ def rewrite(*names: str) -> Callable[[Rule], Callable[[str], str]]:
     def decorate(rule: Rule) -> Callable[[str], str]:
         def run(text: str) -> str:
             is_tritons = bool(_TRITONS_OWN_SYNTAX.search(text))
-            with mlir.opened(ttir.generic(text) if is_tritons else text) as module:
+            with mlir.opened(to_generic(text) if is_tritons else text) as module:
                 changes = [_apply(rule, op) for op in mlir.walk(module, *names)]
                 if not any(changes):
                     return text
@@ -38,7 +39,7 @@ def rewrite(*names: str) -> Callable[[Rule], Callable[[str], str]]:
                 if not is_tritons:
                     return mlir.printed(module)
                 generic = module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
-            return ttir.printed(ttir.parse(generic))
+            return from_generic(generic)
 
         run.__name__, run.__doc__ = rule.__name__, rule.__doc__
         return run

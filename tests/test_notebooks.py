@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from explorer.bundled import bundled
+from explorer.system.bundled import bundled
 
 COURSE = bundled("notebooks")
 NOTEBOOKS = {file.name.partition("-")[0]: file for file in sorted(COURSE.glob("*.ipynb"))}

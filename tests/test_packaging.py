@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PLACES = {
     "explorer": "explorer",
+    "triton_ir_explorer_backend": "triton_ir_explorer_backend",
     "widgets": "explorer/_bundled/widgets",
     "notebooks": "explorer/_bundled/notebooks",
 }

@@ -163,7 +163,9 @@ export class Explorer {
     const { number, tokens } = await this.library.row(key, row);
     const text = tokens.map((token) => token[1]).join("");
     if (text[start] !== "%" || (!/tensor</.test(text) && this.tools.chosen !== "layout")) return;
-    this.tools.start("layout", { key, line: number, name: text.slice(start, stop) });
+    const step = this.state.variant.steps.find((step) => step.text === key.replace("+", "") && !step.fixed);
+    if (!step) return this.say("Layouts are of the variant in the toolbar. Choose this target there.");
+    this.tools.start("layout", { value: text.slice(start, stop), step: step.id, line: `${number}` });
   }
 
   showPlace(place) {

@@ -1,6 +1,6 @@
 // The pass list: a switch, a tally and a time for each pass, and a card of things to do with the chosen one.
 
-import { button, counted, fill, h, icon, iconButton, keys, refill, tally } from "./dom.js";
+import { button, counted, h, icon, iconButton, keys, refill, tally } from "./dom.js";
 import { allSteps, stagesOf, stageTitle } from "./variant.js";
 
 // Many names start alike. A narrow list leaves that part out, so that the rest can be read.
@@ -233,7 +233,7 @@ export class PassList {
         button("Insert after", () => ((form.hidden = !form.hidden), pass.focus())),
         step.name === "llvm-O3" &&
           !step.inner &&
-          button("Open", () => explorer.tools.start("llvm"), { title: "List LLVM's own passes" }),
+          button("Open", () => explorer.tools.start("inside_llvm"), { title: "List LLVM's own passes" }),
         step.edited && button("Undo edit", () => explorer.send("edit", { step: step.id, text: null })),
         h("span.tx-spacer"),
         !step.required && iconButton("up", "Move earlier", () => this.move(-1)),

@@ -1,54 +1,6 @@
-// The drawer under the panes: Run and the investigations. Their reports are drawn by explorer/render/reports.py.
+// The drawer under the panes: the investigations that explorer/investigations/registry.py lists.
 
 import { button, h, keys, refill, tabList } from "./dom.js";
-
-const TOOLS = [
-  {
-    id: "run",
-    label: "Result",
-    action: "Run",
-    about: "Runs the code on show, on copies of the arrays, and checks what it writes.",
-  },
-  { id: "resources", label: "Resources", about: "What this variant's code uses." },
-  {
-    id: "bisect",
-    label: "Bisect",
-    action: "Find the step",
-    about: "Why is it wrong? Finds the first step that makes the result wrong.",
-  },
-  {
-    id: "ablate",
-    label: "Ablate",
-    action: "Measure each pass",
-    about: "Why is it slow? Switches off each pass in turn, to see what it is worth.",
-  },
-  { id: "bench", label: "Bench", action: "Time it", about: "Times this variant beside its reference." },
-  {
-    id: "sweep",
-    label: "Sweep",
-    action: "Try them all",
-    about: "Checks and times every combination. Separate values with commas.",
-  },
-  {
-    id: "llvm",
-    label: "LLVM",
-    action: "Look inside",
-    about: "Lists LLVM's own passes under its step, and shows its remarks at their Python lines.",
-  },
-  {
-    id: "layout",
-    label: "Layout",
-    needs: "ttgir",
-    about: "Click a tensor value in TTGIR to see which thread holds each element.",
-  },
-  {
-    id: "accesses",
-    label: "Accesses",
-    needs: "ttgir",
-    action: "Show widths",
-    about: "The vector width of each global load and store, and why it is no wider.",
-  },
-];
 
 export class Tools {
   constructor(explorer) {
@@ -66,44 +18,55 @@ export class Tools {
     this.update();
   }
 
-  start(tool, details = {}) {
-    if (tool === "sweep") {
-      const boxes = [...this.form.querySelectorAll("input")].filter((box) => box.value.trim());
-      details = { values: Object.fromEntries(boxes.map((box) => [box.dataset.name, box.value])) };
-    }
-    if (tool === "layout") this.value = details;
+  /** Starts an investigation. Its `details` are, by default, what has been typed into its form. */
+  start(tool, details = tool === this.chosen ? this.typed() : {}) {
+    this.details = details;
     this.explorer.send("investigate", { tool, details });
     this.open(tool);
+  }
+
+  typed() {
+    const details = {};
+    for (const { value, dataset } of this.form.querySelectorAll("input")) {
+      if (!value.trim()) continue;
+      if (dataset.name) (details[dataset.field] ??= []).push(`${dataset.name}=${value}`);
+      else details[dataset.field] = value;
+    }
+    return details;
   }
 
   update() {
     const { state, live } = this.explorer;
     const { variant, reports } = state;
-    const applies = ({ id, needs }) =>
-      live ? !needs || variant.steps.some((step) => step.stage === needs) : reports[id];
-    const tools = TOOLS.filter(applies);
+    const tools = state.tools.filter(({ id }) => live || reports[id]);
     const tool = tools.find(({ id }) => id === this.chosen);
     const toggle = (id) => this.open(id === this.chosen ? null : id);
     refill(this.tabs, [tools, this.chosen], () => tabList("Tools", tools, this.chosen, toggle));
     this.panel.hidden = !tool;
     if (!tool) return;
-    refill(this.form, [tool.id, tool.id === "sweep" && variant.controls], () => [
+    refill(this.form, [tool.id, tool.fields.length && variant.controls], () => [
       live && tool.action && tool.id !== "run" && button(tool.action, () => this.start(tool.id)),
       h("span.tx-muted", {}, tool.about),
-      tool.id === "sweep" && h("div.tx-sweep", {}, this.sweepFields(variant.controls)),
+      live && tool.fields.map((field) => this.field(tool, field, variant.controls)),
     ]);
     const report = reports[tool.id];
     this.panel.classList.toggle("tx-stale", Boolean(report?.stale));
-    this.form.hidden = Boolean(report && (!tool.action || tool.id === "run"));
+    this.form.hidden = Boolean(report && (!live || !tool.action || tool.id === "run"));
     this.report.hidden = !report;
     // Reports are our own markup, with every text in them escaped where they are drawn.
     if (report?.html !== this.html) this.report.innerHTML = (this.html = report?.html) ?? "";
   }
 
-  sweepFields(controls) {
+  field(tool, { name, control, help }, controls) {
+    const box = { "data-field": name, onkeydown: keys({ Enter: () => this.start(tool.id) }) };
+    if (control === "settings") return h("div.tx-sweep", {}, this.settingBoxes(controls, box));
+    return h("label.tx-field", { title: help }, h("span", {}, name), h("input.tx-input", box));
+  }
+
+  /** A box of values for each constexpr and main option. */
+  settingBoxes(controls, box) {
     const numbers = controls.filter((control) => !control.fixed && (control.constexpr || control.first));
     const suggested = numbers.find((control) => control.constexpr && Number(control.value) >= 2);
-    const onkeydown = keys({ Enter: () => this.start("sweep") });
     return numbers.map((control) => {
       const value =
         control === suggested
@@ -114,7 +77,7 @@ export class Tools {
         "label.tx-field",
         {},
         h("span", {}, control.name),
-        h("input.tx-input", { ...named, value, placeholder: control.value, onkeydown }),
+        h("input.tx-input", { ...box, ...named, value, placeholder: control.value }),
       );
     });
   }
@@ -123,7 +86,7 @@ export class Tools {
   follow(target) {
     const { step, place, offer, corner } =
       target.closest("[data-step], [data-place], [data-offer], [data-corner]")?.dataset ?? {};
-    if (corner) this.start("layout", { ...this.value, corner: corner.split(",").map(Number) });
+    if (corner) this.start(this.chosen, { ...this.details, corner });
     if (step) this.explorer.showStep(step);
     if (place) this.explorer.showPlace(place);
     if (offer) this.explorer.send("target", { name: offer });

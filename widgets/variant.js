@@ -1,4 +1,4 @@
-// Reads a variant, which is one exploration as explorer/render/variant.py describes it.
+// Reads a variant, which is one exploration as explorer/widgets/messages.py describes it.
 
 const STAGE_TITLES = {
   python: "Python",

@@ -12,20 +12,23 @@ from typing import Any
 
 from explorer import targets
 from explorer.aot import c_text, signatures, sources
-from explorer.aot.headers import BACKENDS, Parameter, Variant, header_of
+from explorer.aot.headers import BACKENDS, CFunction, CParameter, header_of
 from explorer.aot.signatures import Entry
 from explorer.cpu.arguments import c_type
-from explorer.display import RichDisplay
+from explorer.ir.listing import listing_of
 from explorer.pipeline import unknown_name
+from explorer.render.display import Drawable
+from explorer.render.listings import draw_c_file, draw_lines
+from explorer.render.markup import Html, joined, tag
 
 Grid = str | Sequence[object] | None
 
 
 @dataclass(frozen=True)
-class Build(RichDisplay):
+class Build(Drawable):
     """One variant as C-callable sources. `texts` are its files by extension."""
 
-    variant: Variant
+    variant: CFunction
     signature: str
     texts: Mapping[str, str] = field(repr=False)
     shared: Mapping[str, str] = field(repr=False)  # Files that every variant needs one copy of, by name.
@@ -43,9 +46,13 @@ class Build(RichDisplay):
     def __str__(self) -> str:
         return self.texts[".h"]
 
+    def html(self) -> Html:
+        title = tag("p", tag("b", self.variant.function), " for ", tag("code", self.signature))
+        return joined(title, draw_c_file("Header", self.texts[".h"], opened=True))
+
 
 @dataclass(frozen=True)
-class Comparison(RichDisplay):
+class Comparison(Drawable):
     """One stage of several variants, each under its signature."""
 
     stage: str
@@ -53,6 +60,14 @@ class Comparison(RichDisplay):
 
     def __str__(self) -> str:
         return "\n".join(f"== {signature} ==\n{text}" for signature, text in self.columns)
+
+    def html(self) -> Html:
+        def column(signature: str, text: str) -> Html:
+            listing = listing_of(text)
+            title = tag("p", tag("b", self.stage), " for ", tag("code", signature))
+            return tag("div.tx-stack", title, draw_lines(listing.rows, listing.language))
+
+        return tag("div.tx-beside", (column(*each) for each in self.columns))
 
 
 def compare(builds: Sequence[Build], stage: str = "ttir") -> Comparison:
@@ -107,7 +122,7 @@ def build(
     )
     constants = [_word(str(entry.value)) for entry in entries if not entry.type]
     constants += ["1" for entry in entries if entry.hint == 1]
-    variant = Variant(
+    variant = CFunction(
         name, f"{name}_{digest}_{suffix}", f"{'x'.join(constants)}_{settings}", parameters, backend
     )
     texts, shared = sources.WRITERS[backend](variant, sizes, target, program, exploration.compile())
@@ -115,10 +130,10 @@ def build(
     return Build(variant, signature, {".h": header_of(variant, positions), **texts}, shared, exploration)
 
 
-def _parameters(entries: list[Entry], pointer: str) -> tuple[Parameter, ...]:
+def _parameters(entries: list[Entry], pointer: str) -> tuple[CParameter, ...]:
     names = c_text.parameter_names([entry.name for entry in entries])
     return tuple(
-        Parameter(name, pointer if entry.type[0] == "*" else c_type(entry.type), entry.hint, entry.type)
+        CParameter(name, pointer if entry.type[0] == "*" else c_type(entry.type), entry.hint, entry.type)
         for name, entry in zip(names, entries, strict=True)
     )
 

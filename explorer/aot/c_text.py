@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from explorer.files import replacing
+from explorer.system.files import replacing
 
 _KEYWORDS = """NULL asm auto bool break case char const continue default do double else enum errno extern
     false float for goto if inline int linux long register restrict return short signed sizeof static struct

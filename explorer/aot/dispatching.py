@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from explorer.aot import c_text
-from explorer.aot.headers import BACKENDS, LinkerError, Parameter, Variant, read_header, variants_in
-from explorer.display import RichDisplay
+from explorer.aot.headers import BACKENDS, CFunction, CParameter, LinkerError, read_header, variants_in
+from explorer.render.display import Drawable
+from explorer.render.listings import draw_c_file
+from explorer.render.markup import Html, joined, table, tag
 
 File = str | os.PathLike[str]
 
@@ -19,18 +21,18 @@ class Algorithm:
     """Variants that differ only in their hints, most specialised first."""
 
     function: str
-    variants: tuple[Variant, ...]
+    variants: tuple[CFunction, ...]
 
 
 @dataclass(frozen=True)
-class Kernel:
+class LinkedKernel:
     """An `algo_id` is a place in `algorithms`."""
 
     name: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[CParameter, ...]
     algorithms: tuple[Algorithm, ...]
 
-    def conditions(self, variant: Variant) -> dict[int, str]:
+    def conditions(self, variant: CFunction) -> dict[int, str]:
         """The C tests that a call must pass to reach the variant, by the position of their parameter."""
         tests = {16: "{cast}{name} % 16 == 0", 1: "{name} == 1"}
         return {
@@ -41,7 +43,7 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Branch(RichDisplay):
+class Branch(Drawable):
     """The way of one call through a dispatcher. `taken` is the function that it reaches, if any."""
 
     call: str
@@ -57,12 +59,26 @@ class Branch(RichDisplay):
             lines if self.taken else [*lines, "  No variant fits, so the call returns an error."]
         )
 
+    def html(self) -> Html:
+        def row(function: str, conditions: dict[str, bool]) -> tuple[object, ...]:
+            tests = [
+                tag("div", "✔ " if holds else "✖ ", tag("code", test)) for test, holds in conditions.items()
+            ]
+            outcome = tag("b", "taken") if function == self.taken else "skipped"
+            return tag("code", function), tests or "none", outcome
+
+        return joined(
+            tag("p", tag("code", self.call)),
+            table(["Variant", "Conditions", ""], (row(*tried) for tried in self.tried)),
+            not self.taken and tag("p.tx-headline", "✖ No variant fits, so the call returns an error."),
+        )
+
 
 @dataclass(frozen=True)
-class Library(RichDisplay):
+class Library(Drawable):
     """Linked kernels. `header` and `source` are the dispatcher's C."""
 
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[LinkedKernel, ...]
     backend: str
     skipped: tuple[str, ...] = field(default=(), repr=False)  # The files that declared no variant.
 
@@ -119,7 +135,7 @@ class Library(RichDisplay):
     def _each(self, template: str) -> str:
         return "".join(c_text.filled(template, **self._words(kernel)) for kernel in self.kernels)
 
-    def _words(self, kernel: Kernel) -> dict[str, object]:
+    def _words(self, kernel: LinkedKernel) -> dict[str, object]:
         backend = BACKENDS[self.backend]
         parameters = f"{backend.stream}stream" + "".join(f", {parameter}" for parameter in kernel.parameters)
         arguments = ", ".join(["stream", *(parameter.name for parameter in kernel.parameters)])
@@ -141,6 +157,23 @@ class Library(RichDisplay):
             "cases": "".join(cases),
         }  # fmt: skip
 
+    def html(self) -> Html:
+        def variants(kernel: LinkedKernel) -> Html:
+            hints = {16: "% 16 == 0", 1: "== 1", None: tag("span.tx-muted", "any")}
+            rows = (
+                (algo_id, tag("code", variant.function), *(hints[each.hint] for each in variant.parameters))
+                for algo_id, algorithm in enumerate(kernel.algorithms)
+                for variant in algorithm.variants
+            )
+            headings = ["algo_id", "Variant", *(parameter.name for parameter in kernel.parameters)]
+            return joined(tag("p", tag("b", kernel.name), " tries these in order"), table(headings, rows))
+
+        files = (
+            draw_c_file("Dispatcher", self.source, opened=True),
+            draw_c_file("Header", self.header, opened=False),
+        )
+        return joined(map(variants, self.kernels), files)
+
 
 def _number(argument: Any) -> Any:
     if hasattr(argument, "data_ptr"):
@@ -152,7 +185,7 @@ def _loading(functions: list[str]) -> dict[str, str]:
     return {f"{verb}s": "".join(f"  {verb}_{name}();\n" for name in functions) for verb in ("load", "unload")}
 
 
-def _dispatch(kernel: Kernel, algorithm: Algorithm) -> dict[str, str]:
+def _dispatch(kernel: LinkedKernel, algorithm: Algorithm) -> dict[str, str]:
     prototypes, branches = "", ""
     for variant in algorithm.variants:
         name = variant.function

@@ -45,7 +45,7 @@ BACKENDS = {
 
 
 @dataclass(frozen=True)
-class Parameter:
+class CParameter:
     """`hint` is 16 for a multiple of 16, or 1 for an integer that equals 1 and so is not passed on."""
 
     name: str
@@ -62,18 +62,18 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Variant:
+class CFunction:
     """One compiled specialisation. Those of one `algorithm` differ only in their hints."""
 
     kernel: str
     function: str
     algorithm: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[CParameter, ...]
     backend: str
     place: str = field(default="", compare=False)  # The file and line that it was read from.
 
     @property
-    def hinted(self) -> list[Parameter]:
+    def hinted(self) -> list[CParameter]:
         return [parameter for parameter in self.parameters if parameter.hint]
 
     @property
@@ -83,7 +83,7 @@ class Variant:
         return f"{backend.result} {self.function}({backend.stream}stream{passed})"
 
 
-def header_of(variant: Variant, positions: list[int]) -> str:
+def header_of(variant: CFunction, positions: list[int]) -> str:
     """`positions` are those of the parameters in the Python function, by which the suffix counts."""
     described = (f"{i}:{p.triton_type}" for i, p in zip(positions, variant.parameters, strict=True))
     return c_text.filled(
@@ -109,7 +109,7 @@ def read_header(path: Path) -> str:
     return text
 
 
-def variants_in(text: str, file: str) -> list[Variant]:
+def variants_in(text: str, file: str) -> list[CFunction]:
     """The variants that a header declares. The backend is empty if nothing in the header tells it."""
     backend = next((name for name, b in BACKENDS.items() if f"({b.stream}stream" in text), "")
     variants, described = [], ""
@@ -133,7 +133,7 @@ def variants_in(text: str, file: str) -> list[Variant]:
     return [replace(variant, backend=backend) for variant in variants]
 
 
-def _variant(directive: str, described: str, header: str, place: str) -> Variant:
+def _variant(directive: str, described: str, header: str, place: str) -> CFunction:
     parts = [part.strip() for part in directive.split(":")]
     if len(parts) != 3:
         raise ValueError("A directive reads `// tt-linker: NAME_HASH_SUFFIX:PARAMETERS:ALGORITHM`.")
@@ -164,15 +164,15 @@ def _variant(directive: str, described: str, header: str, place: str) -> Variant
             f"The suffix {named[2]!r} does not fit the signature. If Triton wrote this header, "
             "put the kernel's constexpr parameters last: its suffix counts them, and its signature does not."
         )
-    return Variant(named[1], function, algorithm, tuple(parameters), "", place)
+    return CFunction(named[1], function, algorithm, tuple(parameters), "", place)
 
 
-def _parameter(text: str) -> Parameter:
+def _parameter(text: str) -> CParameter:
     spaced = " ".join(text.split())
     found = re.fullmatch(rf"({_TYPE}) ?\b(\w+)", spaced, re.ASCII)
     if not found or not c_text.is_identifier(found[2]) or found[1][0].isdigit():
         raise ValueError(f"The signature is not valid: {spaced!r} is not a C type and a name.")
-    return Parameter(found[2], found[1].replace(" *", "*"))
+    return CParameter(found[2], found[1].replace(" *", "*"))
 
 
 def _hints(suffix: str) -> dict[int, int]:
@@ -192,7 +192,7 @@ def _hints(suffix: str) -> dict[int, int]:
     return {int(position): HINTS[letter] for position, letter in found}
 
 
-def _fit(parameters: list[Parameter], function: str, header: str) -> bool:
+def _fit(parameters: list[CParameter], function: str, header: str) -> bool:
     """Whether each hint suits its parameter's type, and the prototype lacks just those that equal 1."""
     if any(
         p.hint and (p.c_type in ("float", "double") or (p.hint == 1 and p.is_pointer)) for p in parameters

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from explorer.aot import c_text
 from explorer.aot.building import Build
-from explorer.aot.dispatching import Algorithm, File, Kernel, Library
-from explorer.aot.headers import BACKENDS, LinkerError, Parameter, Variant, read_header, variants_in
+from explorer.aot.dispatching import Algorithm, File, Library, LinkedKernel
+from explorer.aot.headers import BACKENDS, CFunction, CParameter, LinkerError, read_header, variants_in
 
 
 def link(headers: Iterable[File | Build], out: File | None = None, prefix: str = "") -> Library:
@@ -29,7 +29,7 @@ def link(headers: Iterable[File | Build], out: File | None = None, prefix: str =
 
     # A header of Triton's that names no backend is from before there was a choice.
     first = next((variant for variant in variants if variant.backend), replace(variants[0], backend="cuda"))
-    by_function: dict[str, Variant] = {}
+    by_function: dict[str, CFunction] = {}
     for variant in (replace(variant, backend=variant.backend or first.backend) for variant in variants):
         if variant.backend != first.backend:
             raise _clash(variant, first, f"is for {variant.backend}", f"is for {first.backend}")
@@ -45,7 +45,7 @@ def link(headers: Iterable[File | Build], out: File | None = None, prefix: str =
     return library
 
 
-def _declared(headers: Iterable[File | Build]) -> Iterator[tuple[str, list[Variant]]]:
+def _declared(headers: Iterable[File | Build]) -> Iterator[tuple[str, list[CFunction]]]:
     for header in headers:
         if isinstance(header, Build):
             file, text = f"{header.variant.function}.h", header.texts[".h"]
@@ -54,20 +54,20 @@ def _declared(headers: Iterable[File | Build]) -> Iterator[tuple[str, list[Varia
         yield file, variants_in(text, file)
 
 
-def _grouped(variants: Iterable[Variant], key: Callable[[Variant], str]) -> dict[str, list[Variant]]:
-    groups: dict[str, list[Variant]] = {}
+def _grouped(variants: Iterable[CFunction], key: Callable[[CFunction], str]) -> dict[str, list[CFunction]]:
+    groups: dict[str, list[CFunction]] = {}
     for variant in variants:
         groups.setdefault(key(variant), []).append(variant)
     return groups
 
 
-def _clash(variant: Variant, other: Variant, this: str, that: str) -> LinkerError:
+def _clash(variant: CFunction, other: CFunction, this: str, that: str) -> LinkerError:
     return LinkerError(
         f"{variant.place}: {variant.function} {this}, but {other.function} ({other.place}) {that}."
     )
 
 
-def _kernel(name: str, variants: list[Variant]) -> Kernel:
+def _kernel(name: str, variants: list[CFunction]) -> LinkedKernel:
     first, parameters = variants[0], list(variants[0].parameters)
     for variant in variants[1:]:
         pairs = list(zip(parameters, variant.parameters, strict=False))
@@ -76,19 +76,21 @@ def _kernel(name: str, variants: list[Variant]) -> Kernel:
             raise _clash(variant, first, f"has the signature ({ours})", f"has ({theirs})")
         parameters = [replace(new, name=old.name) if old.hint == 1 else old for old, new in pairs]
     names = c_text.parameter_names([parameter.name for parameter in parameters])
-    shared = tuple(Parameter(name, p.c_type) for name, p in zip(names, parameters, strict=True))
+    shared = tuple(CParameter(name, p.c_type) for name, p in zip(names, parameters, strict=True))
     algorithms = _grouped(variants, _algorithm_name)
-    return Kernel(name, shared, tuple(_algorithm(f"{name}_{key}", own) for key, own in algorithms.items()))
+    return LinkedKernel(
+        name, shared, tuple(_algorithm(f"{name}_{key}", own) for key, own in algorithms.items())
+    )
 
 
-def _agree(one: Parameter, other: Parameter) -> bool:
+def _agree(one: CParameter, other: CParameter) -> bool:
     """Triton writes int32_t for any integer that equals 1, and spells pointers as its active driver does."""
     integers = all(re.fullmatch(r"u?int\d+_t", parameter.c_type) for parameter in (one, other))
     untyped = {one.c_type, other.c_type} <= {backend.pointer for backend in BACKENDS.values()}
     return one.c_type == other.c_type or untyped or (integers and 1 in (one.hint, other.hint))
 
 
-def _algorithm_name(variant: Variant) -> str:
+def _algorithm_name(variant: CFunction) -> str:
     """Triton lists each `:1` hint among the constants, which would part a variant from its fallback."""
     name = variant.algorithm
     for _ in (parameter for parameter in variant.parameters if parameter.hint == 1):
@@ -96,7 +98,7 @@ def _algorithm_name(variant: Variant) -> str:
     return name.replace(".", "p").replace("-", "m").replace("+", "")
 
 
-def _algorithm(function: str, variants: list[Variant]) -> Algorithm:
+def _algorithm(function: str, variants: list[CFunction]) -> Algorithm:
     for later, variant in enumerate(variants):
         for other in variants[:later]:
             pairs = list(zip(variant.parameters, other.parameters, strict=True))
@@ -110,7 +112,7 @@ def _algorithm(function: str, variants: list[Variant]) -> Algorithm:
     return Algorithm(function, tuple(sorted(variants, key=lambda variant: -len(variant.hinted))))
 
 
-def _check_names(library: Library, variants: dict[str, Variant]) -> None:
+def _check_names(library: Library, variants: dict[str, CFunction]) -> None:
     """A function called `exp` would silently take the place of the one that kernels call."""
     c_library, seen = ctypes.CDLL("libm.so.6"), {"main", *variants}
     for kernel in library.kernels:

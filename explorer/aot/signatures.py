@@ -77,16 +77,15 @@ def of_program(program: Program) -> list[Entry]:
 
 def specialise(kernel: Any, signature: str) -> Any:
     """The kernel with a signature, as a `triton.compiler.ASTSource`."""
-    from triton.compiler import ASTSource
-
-    from explorer.frontend import kernels
+    from explorer.triton_adapter import kernels
+    from explorer.triton_adapter.frontend import ast_source
 
     function = kernels.unwrap(kernel)[1]
     entries = entries_of(function, signature)
     constants = {e.name: 1 if e.type else e.value for e in entries if not e.type or e.hint == 1}
     types = {entry.name: "constexpr" if entry.name in constants else entry.type for entry in entries}
     hints = {(i,): [["tt.divisibility", 16]] for i, entry in enumerate(entries) if entry.hint == 16}
-    return ASTSource(function, types, constants, hints)
+    return ast_source(function, types, constants, hints)
 
 
 def entries_of(function: Any, signature: str) -> list[Entry]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from explorer.aot import c_text
-from explorer.aot.headers import Parameter, Variant
+from explorer.aot.headers import CFunction, CParameter
 from explorer.cpu import abi, codegen
 from explorer.cpu.options import CpuOptions
 from explorer.frontend.program import Program
@@ -22,7 +22,7 @@ _FRACTION_BITS = {"fp16": 10, "bf16": 7}
 Files = tuple[dict[str, str], dict[str, str]]
 
 
-def for_cpu(variant: Variant, grid: list[str], target: Any, program: Program, trace: Trace) -> Files:
+def for_cpu(variant: CFunction, grid: list[str], target: Any, program: Program, trace: Trace) -> Files:
     from explorer.cpu.runtime.pool import MAX_THREADS, THREADS_VARIABLE
 
     options, assembly = CpuOptions.of(program.options), trace.stages["asm"]
@@ -70,7 +70,7 @@ def _for_gnu(assembly: str) -> str:
     return re.sub(r'(?m)^(\s*\.attribute\s+5, )"rv64.*', r'\1"rv64gcv"', joined)
 
 
-def for_cuda(variant: Variant, grid: list[str], target: Any, program: Program, trace: Trace) -> Files:
+def for_cuda(variant: CFunction, grid: list[str], target: Any, program: Program, trace: Trace) -> Files:
     try:
         binary = ask(target.binary, program, trace)
     except LaunchError as error:
@@ -100,23 +100,23 @@ def for_cuda(variant: Variant, grid: list[str], target: Any, program: Program, t
 WRITERS: dict[str, Callable[..., Files]] = {"cpu": for_cpu, "cuda": for_cuda}
 
 
-def _passed(variant: Variant) -> list[Parameter]:
+def _passed(variant: CFunction) -> list[CParameter]:
     return [parameter for parameter in variant.parameters if parameter.hint != 1]
 
 
-def _stored_type(parameter: Parameter) -> str:
+def _stored_type(parameter: CParameter) -> str:
     return {"fp32": "float", "fp16": "uint16_t", "bf16": "uint16_t"}.get(
         parameter.triton_type, parameter.c_type
     )
 
 
-def _stored_value(parameter: Parameter) -> str:
+def _stored_value(parameter: CParameter) -> str:
     if parameter.triton_type in _FRACTION_BITS:
         return f"tt_narrow({parameter.name}, {_FRACTION_BITS[parameter.triton_type]})"
     return f"{parameter.name} != 0" if parameter.triton_type in ("i1", "u1") else parameter.name
 
 
-def _common(variant: Variant, grid: list[str]) -> dict[str, str]:
+def _common(variant: CFunction, grid: list[str]) -> dict[str, str]:
     passed = _passed(variant)
     narrow = any(parameter.triton_type in _FRACTION_BITS for parameter in passed)
     return {

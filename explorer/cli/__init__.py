@@ -7,6 +7,9 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
+
+from explorer.cli.base import CommandError
 
 # Each is a module here with `configure(parser)` and `run(arguments) -> int`, imported only when chosen.
 COMMANDS = {
@@ -18,25 +21,29 @@ COMMANDS = {
 }
 
 
-class CommandError(Exception):
-    """A command cannot do what was asked. The message is for the user, and is shown with no traceback."""
-
-
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    argv = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="explorer", description="See what the Triton compiler does.")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    chosen: Any = None
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
+        subparser = commands.add_parser(name, help=summary, description=summary)
         if name in argv[:1]:
-            module = importlib.import_module(f"{__name__}.{name}")
-            module.configure(command)
-    arguments, others = parser.parse_known_args(argv)
+            chosen = importlib.import_module(f"{__name__}.{name}")
+            chosen.configure(subparser)
+    if chosen is None:  # The registry takes a second to load, so the commands above do without it.
+        from explorer.cli.investigate import add_commands
+
+        chosen = add_commands(commands).get(argv[0] if argv else "")
+
+    # What follows `--` is for the script, where a command runs one.
+    end = argv.index("--") if "--" in argv and getattr(chosen, "RUNS_SCRIPTS", False) else len(argv)
+    arguments, others = parser.parse_known_args(argv[:end])
     if others and "others" not in arguments:  # A command asks for them with `set_defaults(others=[])`.
         parser.error(f"unrecognized arguments: {' '.join(others)}")
-    arguments.others = others
+    arguments.others, arguments.script_arguments = others, argv[end + 1 :]
     try:
-        return module.run(arguments)
+        return chosen.run(arguments)
     except BrokenPipeError:  # As in `explorer show … | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import argparse
 import os
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-import triton
-from triton.backends import backends
-
 from explorer import targets
 from explorer.frontend.program import Program
-from explorer.targets.gpu.target import BackendTarget
+from explorer.render.text import aligned
+from explorer.triton_adapter.backends import TRITON_VERSION, backends, other_cpu_backends
+from explorer.triton_adapter.plugin import UNCONTESTED_CPU
 
 _ANY_KERNEL = Program("kernel", "")
 
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     in_tree = os.environ.get("TRITON_BACKENDS_IN_TREE") == "1"
     route = "in its own folder (TRITON_BACKENDS_IN_TREE=1)" if in_tree else "through entry points"
-    print(f"Triton {triton.__version__} finds these backends {route}:\n")
+    print(f"Triton {TRITON_VERSION} finds these backends {route}:\n")
     rows = [
         (name, each.compiler.__module__.rpartition(".")[0], _state(each.driver))
         for name, each in backends.items()
@@ -35,6 +35,12 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"\nA plain kernel[grid](...) runs on {active[0]}.\n")
     else:
         print(f"\nA plain kernel[grid](...) needs exactly one active driver, and there are {len(active)}.\n")
+    if rivals := other_cpu_backends():
+        print(
+            f'The target "cpu" is also claimed by {", ".join(rivals)}, '
+            f'so Triton knows ours as "{UNCONTESTED_CPU}". '
+            "Explorations use ours, and so do launches under explorer.use_cpu().\n"
+        )
     _print_table(("target", "steps", "stages", "runs here"), [_abilities(name) for name in targets.names()])
     return 0
 
@@ -53,11 +59,13 @@ def _abilities(name: str) -> tuple[str, ...]:
         runs = "no" if target.why_not_runnable(_ANY_KERNEL) else "yes"
     except Exception as error:
         return name, "none", "none", f"broken: {error}"
-    kind = "whole stages" if type(target) is BackendTarget else "passes"
-    return name, f"{len(steps)} {kind}", " ".join(dict.fromkeys(step.stage for step in steps)), runs
+    return (
+        name,
+        f"{len(steps)} {target.step_kind}",
+        " ".join(dict.fromkeys(step.stage for step in steps)),
+        runs,
+    )
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in (header, *rows):
-        print("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print(textwrap.indent(aligned([header, *rows]), "  "))

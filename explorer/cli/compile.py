@@ -50,12 +50,12 @@ def run(arguments: argparse.Namespace) -> int:
 def _target(spelling: str | None) -> tuple[str, dict[str, Any]]:
     """The explorer's name for it, and its options. Triton's spelling adds the warp size."""
     if spelling is None:
-        from triton.runtime import driver
+        from explorer.triton_adapter.backends import active_target
 
-        active = driver.active.get_current_target()
+        active = active_target()
         spelling = f"{active.backend}:{active.arch}"
     match spelling.split(":"):
-        case ["cpu", arch]:
+        case ["cpu" | "explorer-cpu", arch]:
             return "cpu", {"arch": arch}
         case ["cuda", arch, "32"]:
             return f"cuda:{arch}", {}
@@ -67,8 +67,8 @@ def _target(spelling: str | None) -> tuple[str, dict[str, Any]]:
 
 
 def _kernel(path: Path, name: str) -> Any:
-    from explorer.frontend.kernels import is_jitted
     from explorer.pipeline import unknown_name
+    from explorer.triton_adapter.kernels import is_jitted
 
     if not path.is_file():
         raise CommandError(f"There is no file {path}.")

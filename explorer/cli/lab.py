@@ -7,8 +7,8 @@ import os
 import sys
 from pathlib import Path
 
-from explorer.bundled import bundled
 from explorer.cli import CommandError
+from explorer.system.bundled import bundled
 
 FOLDER = "triton-course"
 FIRST_LESSON = "01-one-kernel-every-stage.ipynb"

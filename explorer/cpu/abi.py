@@ -8,6 +8,9 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import re
+
+from explorer.pipeline import Place
 
 GRID_ARGUMENTS = ("programs_x", "programs_y", "programs_z", "pid_x", "pid_y", "pid_z")
 STACK_BYTES = 896 << 10
@@ -31,3 +34,9 @@ def entry_symbol(kernel_name: str) -> str:
     except AttributeError:
         return name
     return f"{name}_kernel"
+
+
+def place_of(site: str) -> Place | None:
+    """The Python line that compiled code passes to FAIL and ACCESS, as text that starts "softmax.py:14"."""
+    found = re.match(r"([^:]+):(\d+)", site)
+    return Place(found[1], int(found[2])) if found else None

@@ -10,16 +10,8 @@ from itertools import groupby
 from typing import Any
 
 from explorer.pipeline import Action, Step
-
-
-@dataclass(frozen=True)
-class TritonPass:
-    name: str
-
-    def __call__(self, text: str) -> str:
-        from explorer.cpu import ttir
-
-        return ttir.run_passes(text, [self.name])
+from explorer.triton_adapter import generic
+from explorer.triton_adapter.actions import Passes
 
 
 class ModuleAction(ABC):
@@ -57,9 +49,9 @@ class Rewrite(ModuleAction):
 
 
 def to_generic(text: str) -> str:
-    from explorer.cpu import mlir, ttir
+    from explorer.cpu import mlir
 
-    with mlir.opened(ttir.generic(text)) as module:
+    with mlir.opened(generic.to_generic(text)) as module:
         return mlir.printed(module)
 
 
@@ -81,7 +73,6 @@ def _apply_all(actions: Iterable[Any], text: str) -> str:
 
 def compile_stage(steps: Iterable[Step], text: str) -> str:
     """Runs the steps that are on, without printing and parsing between two of one kind."""
-    from explorer.cpu import ttir
 
     def kind(action: Action) -> type:
         return ModuleAction if isinstance(action, ModuleAction) else type(action)
@@ -90,8 +81,8 @@ def compile_stage(steps: Iterable[Step], text: str) -> str:
         actions: list[Any] = list(group)
         if common is ModuleAction:
             text = _apply_all(actions, text)
-        elif common is TritonPass:
-            text = ttir.run_passes(text, [action.name for action in actions])
+        elif common is Passes:
+            text = Passes(None, tuple(call for action in actions for call in action.calls))(text)
         else:
             for action in actions:
                 text = action(text)

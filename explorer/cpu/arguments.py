@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import re
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,14 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from triton.tools.tensor_descriptor import TensorDescriptor
 
-# Triton 3.7 added a second flag to what a descriptor expands to.
-_DESCRIPTOR_FLAGS = 2 if hasattr(TensorDescriptor, "round_f32_to_tf32") else 1
+from explorer.system.arrays import array_address
+from explorer.triton_adapter.backends import DESCRIPTORS_ROUND_TO_TF32
+
+_DESCRIPTOR_FLAGS = 2 if DESCRIPTORS_ROUND_TO_TF32 else 1
 
 WRONG_ARGUMENT = (struct.error, TypeError, AttributeError)  # What reading or packing a wrong one raises.
 
-_OBJECT_HEADER = object.__basicsize__
 _LLVM_FLOATS = {"fp16": "half", "bf16": "bfloat", "fp32": "float", "fp64": "double"}
 _IR_SPELLINGS = {"f16": "fp16", "f32": "fp32", "f64": "fp64"}  # A kernel given as IR has these.
 
@@ -39,11 +38,6 @@ def c_type(type_: str) -> str:
     if llvm[0] != "i":
         return "void*" if llvm == "ptr" else "double"
     return f"{'u' if type_[0] == 'u' else ''}int{max(int(llvm[1:]), 8)}_t"
-
-
-def array_address(array: np.ndarray, _read: Any = ctypes.c_size_t.from_address) -> int:
-    """`array.ctypes.data`, five times sooner: NumPy's C interface puts it right after the object's header."""
-    return _read(id(array) + _OBJECT_HEADER).value
 
 
 def address(value: Any) -> int:
@@ -95,7 +89,7 @@ class Slot:
         return self.pick(arguments[self.position]) if self.pick else arguments[self.position]
 
 
-class Signature:
+class ArgumentSlots:
     """A kernel's parameters, with constants dropped and tuples and descriptors taken apart."""
 
     def __init__(self, types: Mapping[Any, Any]) -> None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Any
 
-from explorer.pipeline import StepError, unknown_name
+from explorer.pipeline import InvalidIR, StepError, unknown_name
 
 _X86 = "x86_64-unknown-linux-gnu"
 _AVX2 = "+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+movbe"
@@ -81,7 +82,10 @@ def parse(text: str, target_machine: Any) -> Any:
         module = llvm.parse_assembly(text, llvm.create_context())
         module.verify()
     except RuntimeError as error:
-        raise StepError(str(error).replace("<string>:", "line ").strip()) from None
+        # <string>:12:3: error: expected instruction opcode
+        if found := re.search(r"<string>:(\d+):\d+: (?:error: )?(.*)", str(error)):
+            raise InvalidIR(found[2], int(found[1])) from None
+        raise StepError(str(error).strip()) from None
     module.triple = target_machine.triple
     module.data_layout = str(target_machine.target_data)
     return module
@@ -116,7 +120,7 @@ def known_passes() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class LlvmPass:
+class RunLlvmPass:
     name: str
     arch: str
 

@@ -5,25 +5,32 @@ from __future__ import annotations
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from triton.backends.compiler import BaseBackend, GPUTarget, Language
+from explorer.triton_adapter.plugin import CPU, UNCONTESTED_CPU, GPUTarget, HostBackend, Language
 
 if TYPE_CHECKING:
     from explorer.cpu.options import CpuOptions
 
-TARGET = GPUTarget("cpu", "native", 32)
+TARGET = GPUTarget(CPU, "native", 32)
 
 
-class CpuBackend(BaseBackend):
+def host_target() -> GPUTarget:
+    """Triton wants exactly one compiler for a target, so ours has another name where "cpu" is taken."""
+    from explorer.triton_adapter.backends import other_cpu_backends
+
+    return GPUTarget(UNCONTESTED_CPU, "native", 32) if other_cpu_backends() else TARGET
+
+
+class CpuBackend(HostBackend):
     """Tells Triton's frontend what the CPU takes, and gives it the stages from TTIR to an object file."""
 
     binary_ext = "o"
 
-    def __init__(self, target: GPUTarget = TARGET) -> None:
-        super().__init__(target)
+    def __init__(self, target: GPUTarget | None = None) -> None:
+        super().__init__(target or host_target())
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
-        return target.backend == "cpu"
+        return target.backend in (UNCONTESTED_CPU, host_target().backend)
 
     def hash(self) -> str:
         from explorer.cpu.stages import fingerprint

@@ -9,31 +9,32 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
-from triton.backends.compiler import GPUTarget
-from triton.backends.driver import DriverBase
-
-from explorer.cpu.compiler import TARGET
+from explorer.cpu.compiler import CpuBackend, host_target
+from explorer.triton_adapter.plugin import DriverBase, GPUTarget
 
 
 class CpuDriver(DriverBase):
     """Runs Triton's launches on this machine's cores. It is active only where no other driver is."""
 
-    def __init__(self) -> None:
-        from explorer.cpu import plain_launch, triton_patches
+    def __init__(self, patch_for_good: bool = True) -> None:
+        from explorer.cpu import plain_launch
+        from explorer.triton_adapter.host_patches import keep_host_patches
 
-        triton_patches.install()
+        if patch_for_good:
+            keep_host_patches()
         self.launcher_cls = plain_launch.Launcher
         self.utils = plain_launch.Loader()
+        self._target = host_target()
 
     @classmethod
     def is_active(cls) -> bool:
-        from triton.backends import backends
+        from explorer.triton_adapter.backends import backends
 
         others = (backend.driver for backend in backends.values() if backend.driver is not cls)
         return os.environ.get("TRITON_DEFAULT_BACKEND") == "cpu" or not any(d.is_active() for d in others)
 
     def get_current_target(self) -> GPUTarget:
-        return TARGET
+        return self._target
 
     def get_current_device(self) -> str:
         """Triton keeps compiled kernels by device, so this must differ from every GPU's index."""
@@ -56,9 +57,9 @@ class CpuDriver(DriverBase):
         return c_type(ty)
 
     def get_benchmarker(self) -> Callable[..., Any]:
-        from triton.testing import do_bench
+        from explorer.triton_adapter.backends import benchmarker
 
-        return do_bench
+        return benchmarker()
 
     def get_device_interface(self) -> SimpleNamespace:
         """The part of `torch.cuda` that `do_bench` uses. A launch has ended when it returns."""
@@ -85,7 +86,8 @@ class _Event:
 @contextmanager
 def use_cpu() -> Iterator[None]:
     """Within the block, every thread's Triton launches run on the CPU, even where there is a GPU."""
-    from explorer.cpu.triton_patches import active_driver
+    from explorer.triton_adapter.backends import active_driver
+    from explorer.triton_adapter.host_patches import host_patches
 
-    with active_driver(CpuDriver()):
+    with host_patches(), active_driver(CpuDriver(patch_for_good=False), CpuBackend):
         yield

@@ -12,7 +12,8 @@ from torch_mlir import ir
 from torch_mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
 from torch_mlir.passmanager import PassManager
 
-from explorer.pipeline import StepError
+from explorer.ir.languages.base import unescape
+from explorer.pipeline import InvalidIR, StepError
 
 __all__ = ["ir"]
 
@@ -79,7 +80,7 @@ def _readable(error: ir.MLIRError) -> StepError:
     file, line = _place(first.location)
     message = first.message[:600]
     if file == _PARSED_TEXT:
-        return StepError(f"line {line} of the IR: {message}")
+        return InvalidIR(message, line or 1)
     return StepError(f"{message} ({where(first.location)})" if line else message, line)
 
 
@@ -192,8 +193,7 @@ def where(location: ir.Location) -> str:
     file, line = _place(location)
     if file == _PARSED_TEXT:
         return f"line {line} of the IR"
-    name = re.sub(rb"\\([0-9A-F]{2})", lambda escape: bytes.fromhex(escape[1].decode()), file.encode())
-    return f"{os.path.basename(name.decode(errors='replace'))}:{line}" if line else "no Python line"
+    return f"{os.path.basename(unescape(file))}:{line}" if line else "no Python line"
 
 
 def refusal(op: ir.Operation, reason: str) -> StepError:

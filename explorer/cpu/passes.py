@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from explorer.cpu import actions, codegen, ttir
-from explorer.cpu.actions import MlirPass, Rewrite, TritonPass, compile_stage
+from explorer.cpu import actions, codegen
+from explorer.cpu.actions import MlirPass, Rewrite, compile_stage
 from explorer.cpu.options import CpuOptions
-from explorer.pipeline import Pipeline, Step, StepError, unknown_name
+from explorer.pipeline import Chain, Pipeline, Step, StepError, unknown_name
+from explorer.triton_adapter import catalogue
+from explorer.triton_adapter.actions import Passes
+from explorer.triton_adapter.plugin import CPU
 
 __all__ = ["compile_stage", "parse_pass", "pipeline"]
 
@@ -23,6 +27,12 @@ def _upstream(text: str, **flags: Any) -> Step:
     return Step(_name_of(text), "", MlirPass(text), **flags)
 
 
+@functools.lru_cache(maxsize=256)
+def _tritons(text: str) -> Step:
+    calls = catalogue.calls_for(text, CPU)
+    return Step(catalogue.name_of(calls), "", Passes(None, tuple(calls)))
+
+
 def _ours(name: str, function: str, *arguments: Any, **flags: Any) -> Step:
     return Step(name, "", Rewrite(function, arguments), **flags)
 
@@ -31,8 +41,8 @@ def _ttir() -> Iterator[Step]:
     lowering = ("triton-rewrite-tensor-pointer", "triton-rewrite-tensor-descriptor-to-pointer")
     tidying = ("triton-combine", "canonicalize", "triton-reorder-broadcast", "cse")
     for name in ("inline", *lowering, *tidying, "loop-invariant-code-motion", "symbol-dce"):
-        if name in ttir.known_passes():  # Block pointers left TTIR in Triton 3.8.
-            yield Step(name, "", TritonPass(name), optimisation=name not in lowering)
+        if name in catalogue.pass_names(CPU):  # Block pointers left TTIR in Triton 3.8.
+            yield replace(_tritons(name), optimisation=name not in lowering)
 
 
 def _linalg(options: CpuOptions, start: str) -> Iterator[Step]:
@@ -124,7 +134,7 @@ def pipeline(options: CpuOptions, start: str = "ttir") -> Pipeline:
     return Pipeline.of(replace(step, stage=stage) for stage, steps in stages.items() for step in steps)
 
 
-def _check_upstream(text: str) -> None:
+def _parse_upstream(text: str) -> Step:
     from explorer.cpu import mlir
 
     try:
@@ -133,21 +143,30 @@ def _check_upstream(text: str) -> None:
     except (ValueError, StepError) as error:
         reason = str(error).strip().splitlines()[0].rpartition("error: ")[2]
         raise ValueError(f"MLIR cannot make a pass of {text!r}: {reason}") from None
+    return _upstream(text)
 
 
 def parse_pass(text: str, after: Step, arch: str = "native") -> Step:
-    """The step for a pass that a user inserts: Triton's, ours, upstream MLIR's or LLVM's, by its place."""
+    """The step for passes that a user inserts: Triton's, ours, upstream MLIR's or LLVM's, by its place."""
     text = text.strip()
     if after.stage == "asm":
         raise ValueError("No pass takes assembly. Insert a Python function, or edit the text.")
-    if after.stage in ("ttir", "llvm-ir"):
-        known = ttir.known_passes() if after.stage == "ttir" else codegen.known_passes()
-        if text not in known:
-            raise unknown_name("pass", text, known)
-        action = TritonPass(text) if after.stage == "ttir" else codegen.LlvmPass(text, arch)
-        return Step(text, after.stage, action, optimisation=True)
-    for step in pipeline(CpuOptions(arch=arch)).steps:
-        if step.name == text and isinstance(step.action, Rewrite):
-            return Step(text, after.stage, step.action, optimisation=True)
-    _check_upstream(text)
-    return Step(_name_of(text), after.stage, MlirPass(text), optimisation=True)
+    names = [name.strip() for name in re.split(r",(?![^{]*\})", text)]  # An option may hold a comma.
+    steps = pipeline(CpuOptions(arch=arch)).steps
+    ours = {step.name: step for step in steps if isinstance(step.action, Rewrite)}
+    if after.stage == "ttir":
+        parts = [_tritons(text)]
+    elif after.stage == "llvm-ir":
+        parts = [_llvm(name, arch) for name in names]
+    elif ours.keys() & names:
+        parts = [ours.get(name) or _parse_upstream(name) for name in names]
+    else:
+        parts = [_parse_upstream(text)]
+    action = Chain(tuple(part.action for part in parts)) if parts[1:] else parts[0].action
+    return Step(",".join(part.name for part in parts), after.stage, action, optimisation=True)
+
+
+def _llvm(name: str, arch: str) -> Step:
+    if name not in codegen.known_passes():
+        raise unknown_name("pass", name, codegen.known_passes())
+    return Step(name, "", codegen.RunLlvmPass(name, arch))

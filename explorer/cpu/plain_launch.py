@@ -8,8 +8,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from explorer.cpu import inductor
 from explorer.cpu.options import CpuOptions
+from explorer.triton_adapter import inductor
 
 _NO_LIMIT = 2**31 - 1
 NOMINAL = 1  # A kernel's registers and shared memory. Code that works out a GPU's occupancy divides by them.
@@ -29,11 +29,12 @@ def intercepted(interceptor: Interceptor) -> Iterator[None]:
 
 
 @dataclass
-class Binary:
+class LoadedObject:
     """Triton's handle for an object file. It is linked at its first launch, which knows the signature."""
 
     object_file: bytes
     kernel: Any = None
+    frees_itself = True
 
 
 class Loader:
@@ -41,8 +42,11 @@ class Loader:
 
     def load_binary(self, name: str, object_file: bytes, shared: int, device: object) -> tuple[Any, ...]:
         """Returns the module, the function, registers, spills and the most threads in a block."""
-        binary = Binary(object_file)
+        binary = LoadedObject(object_file)
         return binary, binary, NOMINAL, 0, _NO_LIMIT
+
+    def unload_module(self, module: object) -> None:
+        """Only a GPU's kernel comes here, if it dies while the CPU is active. It stays loaded."""
 
     def get_device_properties(self, device: object = None) -> dict[str, int]:
         """In CUDA's terms, so that code which sizes a persistent grid gets a program for each thread."""
@@ -76,7 +80,7 @@ class Launcher:
         y: int,
         z: int,
         stream: object,
-        binary: Binary,
+        binary: LoadedObject,
         packed_metadata: object,
         launch_metadata: object,
         on_enter: Callable[[object], None] | None,
@@ -92,7 +96,7 @@ class Launcher:
         if on_exit is not None:
             on_exit(launch_metadata)
 
-    def _load(self, binary: Binary) -> Any:
+    def _load(self, binary: LoadedObject) -> Any:
         from explorer.cpu.abi import entry_symbol
         from explorer.cpu.runtime import Kernel, KernelError
 

@@ -10,14 +10,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from triton.backends.compiler import Language
-from triton.errors import TritonError
-
-from explorer.cpu import codegen, passes, ttir
+from explorer.cpu import codegen, passes
 from explorer.cpu.options import CpuOptions
 from explorer.cpu.plain_launch import NOMINAL
 from explorer.cpu.runtime import linking
 from explorer.pipeline import Step, StepError
+from explorer.triton_adapter.plugin import Language, TritonError
 
 # The names under which other backends keep the same stages.
 ALIASES = {"linalg": "ttsharedir", "llvm-ir": "llir", "asm": "cpuasm"}
@@ -59,7 +57,7 @@ def triton_stages(options: CpuOptions, language: Language) -> dict[str, Stage]:
             return _run(by_stage[name], source)
         # A module comes from the frontend or from a file. A file may not have been through our TTIR passes.
         metadata.update(name=source.get_entry_func_name(), shared=NOMINAL)
-        text = _run(by_stage["ttir"], ttir.printed(source))
+        text = _run(by_stage["ttir"], str(source))
         return text if name == "ttir" else _run(by_stage[name], text)
 
     stages: dict[str, Stage] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from explorer.frontend.program import Program
-from explorer.pipeline.changes import cleaned
+from explorer.pipeline.changes import clean_text
 
 _COMMENT = re.compile(r"^[ \t]*//.*", re.MULTILINE)
 _FUNCTION = re.compile(r'\b(tt|func)\.func\s+(?!private)(?:public\s+)?@"?([\w$.]+)')
@@ -15,7 +15,7 @@ _GENERIC_NAME = re.compile(r'sym_name = "([\w$.]+)"')
 
 def read_ir(text: str) -> tuple[Program, str]:
     """The text as a program, and the target that it suggests. Raises ValueError if it is no IR of ours."""
-    text = cleaned(text)
+    text = clean_text(text)
     code = _COMMENT.sub("", text)
     function = _FUNCTION.search(code) or _GENERIC_FUNCTION.search(code)
     if not function:

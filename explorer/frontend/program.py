@@ -42,13 +42,3 @@ class Program:
     def casts_addresses(self) -> bool:
         """Whether it makes a pointer of an integer or the reverse, as a table of pointers needs."""
         return "tt.int_to_ptr" in self.text or "tt.ptr_to_int" in self.text
-
-
-@dataclass(frozen=True)
-class Source:
-    """The Python text of one function, decorators included."""
-
-    name: str
-    file: str
-    first_line: int
-    text: str = field(repr=False)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from triton.runtime.jit import TensorWrapper
 
 from explorer.frontend import memory, tables
 from explorer.frontend.arguments import Argument, Array, Descriptor, Region
+from explorer.triton_adapter.arguments import is_descriptor, is_reinterpreted, map_leaves
 
 
 @dataclass(frozen=True)
-class Pointer:
+class ArrayStandIn:
     """Stands in for an array. Triton specialises on it as on a torch tensor at the same address."""
 
     array: Array
@@ -31,29 +30,8 @@ class Pointer:
         return self.extent
 
 
-def is_descriptor(value: object) -> bool:
-    """Triton and Gluon have several classes of descriptor, with no common base."""
-    return type(value).__name__.startswith("TensorDescriptor") and hasattr(value, "base")
-
-
-def with_base(descriptor: Any, base: Any) -> Any:
-    rebased = copy.copy(descriptor)
-    rebased.base = base
-    return rebased
-
-
-def mapped(name: str, value: Any, change: Callable[[str, Any], Any]) -> Any:
-    """`value` with `change` applied to each leaf of its tuples and descriptors."""
-    if isinstance(value, tuple):
-        items = [mapped(f"{name}[{index}]", item, change) for index, item in enumerate(value)]
-        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
-    if is_descriptor(value):
-        return with_base(value, change(name, value.base))
-    return change(name, value)
-
-
 def argument_of(value: Any) -> Argument:
-    if isinstance(value, Pointer):
+    if isinstance(value, ArrayStandIn):
         return value.array
     if is_descriptor(value):
         sizes = (tuple(map(int, part)) for part in (value.shape, value.strides, value.block_shape))
@@ -64,7 +42,7 @@ def argument_of(value: Any) -> Argument:
 
 
 def _buffer(name: str, value: Any) -> memory.Buffer | None:
-    if isinstance(value, TensorWrapper):
+    if is_reinterpreted(value):
         value = value.base
     if memory.is_tensor(value) or (hasattr(value, "__array_interface__") and not np.isscalar(value)):
         return memory.buffer_of(name, value)
@@ -76,27 +54,27 @@ def _buffer(name: str, value: Any) -> memory.Buffer | None:
 def buffers_in(values: Mapping[str, Any]) -> list[memory.Buffer]:
     found: list[memory.Buffer | None] = []
     for name, value in values.items():
-        mapped(name, value, lambda path, leaf: found.append(_buffer(path, leaf)))
+        map_leaves(name, value, lambda path, leaf: found.append(_buffer(path, leaf)))
     return [buffer for buffer in found if buffer]
 
 
 def stand_ins(values: Mapping[str, Any], placed: Sequence[Array] = ()) -> dict[str, Any]:
-    """The values with a Pointer for each array, and Python's numbers for NumPy's."""
+    """The values with a ArrayStandIn for each array, and Python's numbers for NumPy's."""
     places = {array.name: array for array in placed}
 
     def stand_in(name: str, leaf: Any) -> Any:
         if buffer := _buffer(name, leaf):
-            dtype = str(leaf.dtype) if isinstance(leaf, TensorWrapper) else buffer.array.dtype
+            dtype = str(leaf.dtype) if is_reinterpreted(leaf) else buffer.array.dtype
             array = places.get(name, buffer.array)
-            return Pointer(array, dtype, buffer.array.offset, buffer.extent, buffer.device)
+            return ArrayStandIn(array, dtype, buffer.array.offset, buffer.extent, buffer.device)
         return leaf.item() if isinstance(leaf, np.generic) else leaf
 
-    return {name: mapped(name, value, stand_in) for name, value in values.items()}
+    return {name: map_leaves(name, value, stand_in) for name, value in values.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """Arguments by name as they were at one moment, with a Pointer in place of each array."""
+    """Arguments by name as they were at one moment, with a ArrayStandIn in place of each array."""
 
     values: Mapping[str, Any]
     regions: tuple[Region, ...]
@@ -115,7 +93,7 @@ class Snapshot:
         """The arguments for the user's functions to look at, each array of the kind that was passed."""
 
         def view(_: str, leaf: Any) -> Any:
-            if not isinstance(leaf, Pointer):
+            if not isinstance(leaf, ArrayStandIn):
                 return leaf
             data = self.regions[leaf.array.region].data
             if leaf.device is None:
@@ -123,13 +101,13 @@ class Snapshot:
             tensor = memory.as_tensor(leaf.array, data)
             return tensor.to(leaf.device) if on_their_devices else tensor
 
-        return {name: mapped(name, value, view) for name, value in self.values.items()}
+        return {name: map_leaves(name, value, view) for name, value in self.values.items()}
 
 
 def behind_addresses(values: Mapping[str, Any]) -> list[memory.Buffer]:
     """The arrays that are not among the values, but whose addresses are."""
     scalars: dict[str, Any] = {}
     for name, value in stand_ins(values).items():
-        mapped(name, value, scalars.__setitem__)
+        map_leaves(name, value, scalars.__setitem__)
     integers = {name: value for name, value in scalars.items() if isinstance(value, int) and value < 2**64}
     return tables.pointed_to(buffers_in(values), integers)

@@ -1,8 +1,11 @@
 """Steps that turn text into text, and the traces they leave. Knows no target, no Triton and no UI."""
 
 from explorer.pipeline.cache import Cache
+from explorer.pipeline.places import Place
 from explorer.pipeline.step import (
     Action,
+    Chain,
+    InvalidIR,
     Outcome,
     Pipeline,
     Step,
@@ -17,9 +20,12 @@ from explorer.pipeline.trace import Failure, StepResult, Trace, trace_of
 __all__ = [
     "Action",
     "Cache",
+    "Chain",
     "Failure",
+    "InvalidIR",
     "Outcome",
     "Pipeline",
+    "Place",
     "Step",
     "StepError",
     "StepResult",

@@ -11,19 +11,17 @@ from explorer.pipeline.step import Pipeline, Step, StepError
 SIZE_LIMIT = 64 << 20  # Characters in one text. The largest real dumps have a few million.
 
 
-def checked_size(text: str) -> str:
+def check_size(text: str, error: type[Exception] = ValueError) -> str:
     if len(text) > SIZE_LIMIT:
-        raise ValueError(
-            f"This IR has {len(text) >> 20} Mi characters, and the limit is {SIZE_LIMIT >> 20} Mi."
-        )
+        raise error(f"This IR has {len(text) >> 20} Mi characters, and the limit is {SIZE_LIMIT >> 20} Mi.")
     return text
 
 
-def cleaned(text: str) -> str:
+def clean_text(text: str) -> str:
     """A user's IR without the byte-order mark and carriage returns that an editor may add."""
     if not isinstance(text, str):
         raise ValueError(f"IR is given as a str, not as {type(text).__name__}.")
-    if not checked_size(text).strip("\ufeff \t\r\n"):
+    if not check_size(text).strip("\ufeff \t\r\n"):
         raise ValueError("The IR is empty.")
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
@@ -44,7 +42,7 @@ class PythonPass:
             raise StepError("".join([lines[-1], *lines[1:-1]]).rstrip()) from None
         if not isinstance(result, str) or not result.strip():
             raise StepError(f"A pass must return the new IR as text, and this one returned {result!r:.60}.")
-        return checked_size(result)
+        return check_size(result, StepError)
 
 
 @dataclass(frozen=True)
@@ -55,12 +53,16 @@ class SavedPass:
     before: str = field(repr=False)
     after: str = field(repr=False)
 
+    @property
+    def refusal(self) -> str:
+        return (
+            f"{self.name} is a Python function, which a saved file does not hold, so it cannot run on "
+            f'new input. Switch it off first, with without("{self.name}").'
+        )
+
     def __call__(self, text: str) -> str:
         if text != self.before or not self.after:
-            raise StepError(
-                f"{self.name} is a Python function, which a saved file does not hold, so it cannot run on "
-                f'new input. Switch it off first, with without("{self.name}").'
-            )
+            raise StepError(self.refusal)
         return self.after
 
 
@@ -130,7 +132,7 @@ class Baseline:
                 applied.append(change)
             except ValueError as error:
                 if not isinstance(change, Switch):
-                    notes.append(f"{as_code(change, brief=True)[1:]} does not apply here. {error}")
+                    notes.append(f"{change_as_code(change, brief=True)[1:]} does not apply here. {error}")
         return Replayed(pipeline, tuple(applied), tuple(notes))
 
     def extended(self, changes: Sequence[Change], change: Change) -> tuple[Change, ...]:
@@ -160,7 +162,7 @@ def _overrides(new: Change, old: Change) -> bool:
     return isinstance(new, Edit) and isinstance(old, Edit) and new.step == old.step
 
 
-def as_code(change: Change, brief: bool = False) -> str:
+def change_as_code(change: Change, brief: bool = False) -> str:
     """The call on an exploration that makes this change."""
     match change:
         case Switch(selector, enabled):

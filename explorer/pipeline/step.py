@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,29 @@ class StepError(Exception):
         super().__init__(message)
         self.message = message
         self.line = line
+
+
+class InvalidIR(StepError):
+    """The input does not parse or verify. `ir_line` is in the input."""
+
+    def __init__(self, reason: str, ir_line: int, language: str = "IR", line: int | None = None) -> None:
+        super().__init__(f"line {ir_line} of the {language}: {reason}", line)
+        self.reason, self.ir_line, self.language = reason, ir_line, language
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InvalidIR, (self.reason, self.ir_line, self.language, self.line)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Several actions as one."""
+
+    actions: tuple[Action, ...]
+
+    def __call__(self, text: str) -> str:
+        for action in self.actions:
+            text = action(text)
+        return text
 
 
 @dataclass(frozen=True)
@@ -53,6 +77,8 @@ class Outcome:
     diagnostics: str = ""
     error: str | None = None
     line: int | None = None
+    invalid: InvalidIR | None = None  # The error, if it is at a line of the input.
+    internal: bool = False  # The error is a bug of ours, and `diagnostics` has its traceback.
 
 
 def perform(action: Action, text: str) -> Outcome:
@@ -61,9 +87,14 @@ def perform(action: Action, text: str) -> Outcome:
     try:
         return Outcome(action(text), time.perf_counter() - start)
     except StepError as error:
-        return Outcome("", time.perf_counter() - start, error=error.message, line=error.line)
+        invalid = error.with_traceback(None) if isinstance(error, InvalidIR) else None
+        return Outcome("", time.perf_counter() - start, "", error.message, error.line, invalid)
     except Exception as error:
-        return Outcome("", time.perf_counter() - start, error=f"{type(error).__name__}: {error}")
+        message = (
+            f"Internal error in the explorer: {type(error).__name__}: {error}\n"
+            "This is our bug, not the kernel's. The step's diagnostics have the traceback."
+        )
+        return Outcome("", time.perf_counter() - start, traceback.format_exc(), message, internal=True)
 
 
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> ValueError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from explorer.cells import with_cell_lines
+from explorer.pipeline.places import with_cell_lines
 from explorer.pipeline.step import Action, Outcome, Pipeline, perform
 
 
@@ -16,7 +16,8 @@ class Failure:
     step: str
     message: str
     line: int | None = None
-    ir_line: int | None = None  # In the edited text, if that is what could not be read.
+    ir_line: int | None = None  # In the text that was edited or given, if that is what could not be read.
+    internal: bool = False  # A bug of ours. The step's diagnostics have the traceback.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "message", with_cell_lines(self.message))
@@ -84,7 +85,7 @@ def trace_of(
         else:
             outcome = execute(step.action, text) if step.enabled else Outcome(text, 0.0, step.warning)
         if outcome.error is not None:
-            error = Failure(step.id, outcome.error, outcome.line)
+            error = Failure(step.id, outcome.error, outcome.line, internal=outcome.internal)
         changed = not error and outcome.text != text
         if changed or error:
             text = outcome.text

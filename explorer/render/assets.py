@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from explorer.bundled import bundled
+from explorer.system.bundled import bundled
 
 _REPORT_STYLES = ("theme", "reports", "pictures")
 _EXPLORER_STYLES = ("explorer", "controls", "toolbar", "passes", "pane", "code", "editor", "tools")

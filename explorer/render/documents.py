@@ -5,34 +5,19 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from pathlib import PurePath
-from typing import Any, Protocol
+from typing import Any
 
-from explorer.analysis.diff import Diff
-from explorer.analysis.listing import listing_of
-from explorer.analysis.names import names_in
-from explorer.analysis.source_map import origins_of
+from explorer.ir.diff import Diff
+from explorer.ir.listing import listing_of
+from explorer.ir.names import names_in
+from explorer.ir.source_map import origins_of
 from explorer.render.help import all_help
 from explorer.render.highlight import python_tokens, tokens_of
+from explorer.render.markup import place_name
+from explorer.triton_adapter.kernels import Source
 
 PAGE = 100  # Rows in a page, as in widgets/library.js.
 _LONGEST_ROW = 20_000
-
-
-class Source(Protocol):
-    """A function's Python."""
-
-    @property
-    def file(self) -> str: ...
-    @property
-    def first_line(self) -> int: ...
-    @property
-    def text(self) -> str: ...
-
-
-def place_name(file: str, line: int) -> str:
-    """How the front end names a line of Python."""
-    return f"{PurePath(file).name}:{line}"
 
 
 @lru_cache(maxsize=8)

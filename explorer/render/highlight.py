@@ -1,113 +1,12 @@
-"""Splits lines of IR, assembly and Python into the few kinds of token that we colour, with Pygments."""
+"""Splits lines of IR, assembly and Python into the few kinds of token that we colour."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cache, lru_cache
-from typing import Any, ClassVar
-
-from mlir_pygments import MLIRLexer
-from pygments.lexer import Lexer, RegexLexer, bygroups, inherit
-from pygments.lexers.asm import LlvmLexer
-from pygments.lexers.c_cpp import CLexer
-from pygments.lexers.python import PythonLexer
-from pygments.token import Comment, Keyword, Name, Number, Operator, String, Text, _TokenType
-
-from explorer.analysis.listing import STRING
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 Token = tuple[str, str]  # A kind, which is also a CSS class, and its text. The kind "" is plain.
-
 LONGEST_LEXED = 2000  # A constant can fill a line with megabytes. The rest of such a line is plain.
-
-_KINDS = {
-    Comment: "comment",
-    Keyword: "keyword",
-    Keyword.Type: "type",
-    Name.Attribute: "attribute",
-    Name.Builtin: "type",
-    Name.Decorator: "attribute",
-    Name.Function: "op",
-    Name.Label: "label",
-    Name.Type: "type",
-    Name.Variable: "value",
-    Name.Variable.Global: "label",
-    Number: "number",
-    Operator.Word: "keyword",
-    String: "string",
-}
-
-
-class _Mlir(MLIRLexer):
-    """Keeps an operation's name in one token, so that it can have help."""
-
-    tokens: ClassVar[dict[str, Any]] = {
-        "root": [
-            (r"//.*", Comment),
-            (r'"\w+\.[\w.]+"(?=\()|[a-z_]\w*\.[\w.]+|(?:module|return)\b', Name.Function),
-            (STRING, String),
-            (r"\d+(?=x(?:\d+x|[a-z!?]))", Number),
-            (r"x(?=!|\?|[a-z]+\d)", Text),
-            (r"(?:vector|f8E\w+|f4E\w+)\b", Keyword.Type),
-            inherit,
-        ]
-    }
-
-
-class _Llvm(LlvmLexer):
-    """Tells instructions from the keywords that qualify them."""
-
-    tokens: ClassVar[dict[str, Any]] = {
-        "root": [
-            (r"(?<== )(?:tail )?(?!(?:private|internal|external|distinct)\b)[a-z]+\b", Name.Function),
-            (r"(?<=^  )(?:tail )?[a-z]+\b", Name.Function),
-            (r"@llvm\.[\w.]+", Name.Function),
-            (r"[!#]\w[\w.]*", Name.Attribute),
-            (r"\d+:", Name.Label),
-            (r"%[\w$.-]+", Name.Variable),
-            (r"ptr\b", Keyword.Type),
-            inherit,
-        ]
-    }
-
-
-class _Python(PythonLexer):
-    """Marks calls, as the operations that they become."""
-
-    tokens: ClassVar[dict[str, Any]] = {"name": [(r"[A-Za-z_][\w.]*(?=\()", Name.Function), inherit]}
-
-
-class _Assembly(RegexLexer):
-    """PTX, SASS, AMDGCN and CPU assembly have one shape: a mnemonic, then operands."""
-
-    tokens: ClassVar[dict[str, Any]] = {
-        "root": [
-            (r"\s+|[{}]", Text),
-            (r"/\*.*?\*/|(?://|[#;]).*", Comment),
-            (r"[\w.$]+:(?!:)", Name.Label),
-            (r"(@!?)([%\w]+)", bygroups(Keyword, Name.Variable)),
-            (r"\.\w+", Keyword, "operands"),
-            (r"[\w.:]+", Name.Function, "operands"),
-        ],
-        "operands": [
-            (r"(?://|[#;] ).*", Comment),
-            (STRING, String),
-            (r"\.L\w+|\$L__\w+", Name.Label),
-            (r"%[\w.]+|[sva]\[\d+:\d+\]|(?:U?[RPB]|f?[a-z])\d+\b|U?(?:RZ|PT)\b", Name.Variable),
-            (r"[$#]?-?\d\w*(?:\.\d\w*)?", Number),
-            (r"\.\w+", Keyword.Type),
-            (r"\w+|.", Text),
-        ],
-    }
-
-
-@cache
-def _lexer(language: str) -> Lexer:
-    return {"c": CLexer, "mlir": _Mlir, "llvm": _Llvm, "python": _Python}.get(language, _Assembly)()
-
-
-@cache
-def _kind(token_type: _TokenType | None) -> str:
-    return "" if token_type is None else _KINDS.get(token_type) or _kind(token_type.parent)
 
 
 def _merged(tokens: Iterable[Token]) -> tuple[Token, ...]:
@@ -123,16 +22,22 @@ def _merged(tokens: Iterable[Token]) -> tuple[Token, ...]:
 @lru_cache(maxsize=20_000)
 def tokens_of(line: str, language: str) -> tuple[Token, ...]:
     """One line of IR or assembly, which never needs the lines round it. The texts add up to the line."""
-    lexed = _lexer(language).get_tokens_unprocessed(line[:LONGEST_LEXED] + "\n")
-    tokens = [(_kind(token_type), text.rstrip("\n")) for _, token_type, text in lexed]
+    lexed = _lex(line[:LONGEST_LEXED] + "\n", language)
+    tokens = [(kind, text.rstrip("\n")) for kind, text in lexed]
     return _merged([*tokens, ("", line[LONGEST_LEXED:])])
 
 
 def python_tokens(text: str) -> list[tuple[Token, ...]]:
     """Each line of some Python, lexed together since a string may span lines."""
     lines: list[list[Token]] = [[]]
-    for _, token_type, part in _lexer("python").get_tokens_unprocessed(text):
+    for kind, part in _lex(text, "python"):
         first, *rest = part.split("\n")
-        lines[-1].append((_kind(token_type), first))
-        lines += [[(_kind(token_type), piece)] for piece in rest]
+        lines[-1].append((kind, first))
+        lines += [[(kind, piece)] for piece in rest]
     return [_merged(line) for line in lines]
+
+
+def _lex(text: str, language: str) -> Iterator[Token]:
+    from explorer.render.lexers import lex  # Compiling and running must not need Pygments.
+
+    return lex(text, language)

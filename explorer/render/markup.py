@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterable
+from pathlib import PurePath
 
 
 class Html(str):
@@ -42,3 +43,20 @@ def table(headings: Iterable[object], rows: Iterable[Iterable[object]]) -> Html:
 
 def code(tokens: Iterable[tuple[str, str]]) -> Html:
     return joined(tag(f"span.tx-{kind}", text) if kind else text for kind, text in tokens)
+
+
+def paragraph(message: str) -> Html:
+    return tag("p.tx-message", message)
+
+
+def place_name(file: str, line: int) -> str:
+    """How the front end names a line of Python."""
+    return f"{PurePath(file).name}:{line}"
+
+
+def python_line(file: str, line: int) -> Html:
+    return tag("span", f"line {line}", title=file, data_place=place_name(file, line))
+
+
+def step_link(label: str, step_id: str) -> Html:
+    return tag("code", label, data_step=step_id)

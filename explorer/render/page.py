@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from explorer.analysis.listing import listing_of
+from explorer.ir.listing import listing_of
 from explorer.render import assets
 from explorer.render.highlight import tokens_of
 from explorer.render.markup import Html, code, joined, tag

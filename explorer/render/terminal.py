@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from explorer.analysis.diff import Diff
-from explorer.analysis.listing import language_of, listing_of
+from explorer.ir.diff import Diff
+from explorer.ir.languages import language_of
+from explorer.ir.listing import listing_of
 from explorer.pipeline import StepResult, Trace
 from explorer.render.highlight import tokens_of
 

@@ -25,7 +25,7 @@ _CHUNK = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class ArrayComparison:
     """An array beside its reference. An element is wrong if off by more than atol + rtol × |expected|."""
 
     name: str
@@ -55,7 +55,7 @@ class Comparison:
         )
 
 
-def checked_tolerance(name: str, value: float | None) -> None:
+def check_tolerance(name: str, value: float | None) -> None:
     if value is not None and not (isinstance(value, int | float | np.number) and 0 <= value < math.inf):
         raise ValueError(f"{name} must be a finite number that is not negative, not {value!r}.")
 
@@ -71,7 +71,7 @@ def usual_rtol(dtype: str, used: Iterable[str]) -> float:
 
 def compare(
     name: str, actual: np.ndarray, expected: np.ndarray, usual: float, rtol: float | None, atol: float | None
-) -> Comparison:
+) -> ArrayComparison:
     """`usual` is the relative tolerance if none is given. The absolute one follows the size of the values."""
     if actual.dtype.name in _TOLERANCES:
         with np.errstate(over="ignore"):
@@ -84,14 +84,16 @@ def compare(
     flat_actual, flat_expected = actual.reshape(-1), expected.reshape(-1)
     for start in range(0, actual.size, _CHUNK):
         part = slice(start, start + _CHUNK)
-        wrong[part], error = _judged(flat_actual[part], flat_expected[part], rtol, atol)
+        wrong[part], error = _compare_chunk(flat_actual[part], flat_expected[part], rtol, atol)
         worst = max(worst, error)
-    return Comparison(
+    return ArrayComparison(
         name, actual, expected, wrong.reshape(actual.shape), int(wrong.sum()), worst, rtol, atol
     )
 
 
-def _judged(actual: np.ndarray, expected: np.ndarray, rtol: float, atol: float) -> tuple[np.ndarray, float]:
+def _compare_chunk(
+    actual: np.ndarray, expected: np.ndarray, rtol: float, atol: float
+) -> tuple[np.ndarray, float]:
     with np.errstate(all="ignore"):
         if actual.dtype == expected.dtype and np.array_equal(actual, expected):
             return np.zeros(actual.size, bool), 0.0

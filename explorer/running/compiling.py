@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import logging
 import signal
 import time
 from collections.abc import Callable
@@ -12,26 +12,23 @@ from explorer.pipeline import (
     Action,
     Cache,
     Failure,
+    InvalidIR,
     Outcome,
     Pipeline,
     Step,
+    StepError,
     StepResult,
     Trace,
     perform,
     trace_of,
 )
-from explorer.pipeline.changes import PythonPass, SavedPass, checked_size
+from explorer.pipeline.changes import PythonPass, SavedPass, check_size
 from explorer.running import jobs
 from explorer.running.worker import WorkerLost, compilers
+from explorer.triton_adapter.actions import invalid_ir_in
 
 cache = Cache()
-
-# How our actions, and then Triton's parsers of MLIR and LLVM IR, name a line of their input.
-_PARSE_ERRORS = (
-    re.compile(r"line (?P<line>\d+)(?: of the \w+|:\d+)?: (?:error: )?(?P<reason>.*)"),
-    re.compile(r'\.ttir"?:(?P<line>\d+):\d+\)?: error: (?P<reason>.*)'),
-    re.compile(r"failed to parse IR: (?P<reason>.*?)\s*lineno: (?P<line>\d+)"),
-)
+_log = logging.getLogger(__name__)
 
 
 def execute(action: Action, text: str) -> Outcome:
@@ -44,16 +41,20 @@ def execute(action: Action, text: str) -> Outcome:
         reply = compilers.call(_perform, action, text)
     except WorkerLost as lost:
         reason = "\n".join([f"The compiler {lost}.", *lost.diagnostics.strip().splitlines()[:4]])
-        outcome = Outcome("", time.perf_counter() - start, lost.diagnostics, reason)
+        outcome = Outcome(
+            "", time.perf_counter() - start, lost.diagnostics, reason, invalid=invalid_ir_in(lost.diagnostics)
+        )
         # A timeout or a kill says more about the machine than about the pass, so it is not remembered.
         return outcome if lost.signal in (None, signal.SIGKILL) else cache.put(action, text, outcome)
     outcome = reply.result()
+    if outcome.internal:
+        _log.error("Internal error in %.200r\n%s", action, outcome.diagnostics)
     diagnostics = (outcome.diagnostics + reply.printed + reply.diagnostics).strip()
     return cache.put(action, text, replace(outcome, diagnostics=diagnostics))
 
 
 def _perform(action: Action, text: str) -> Outcome:
-    return perform(lambda text: checked_size(action(text)), text)
+    return perform(lambda text: check_size(action(text), StepError), text)
 
 
 def compile_text(
@@ -61,15 +62,22 @@ def compile_text(
 ) -> Trace:
     """`usual` is the pipeline before the user's changes, which a failure is explained by."""
     places = {step.id: place for place, step in enumerate(pipeline.steps, 1)}
+    outcomes: list[Outcome] = []
     with jobs.task(len(places)) as report:
+
+        def run(action: Action, text: str) -> Outcome:
+            outcomes.append(execute(action, text))
+            return outcomes[-1]
 
         def finished(step: StepResult) -> None:
             if on_step:
                 on_step(step)
             report(f"Compiling: {step.name}", places[step.id])
 
-        trace = trace_of(pipeline, source, execute, finished)
-    return replace(trace, error=_explained(trace, trace.error, pipeline, usual)) if trace.error else trace
+        trace = trace_of(pipeline, source, run, finished)
+    if not trace.error or trace.error.internal:
+        return trace
+    return replace(trace, error=_explain(trace, trace.error, outcomes[-1].invalid, pipeline, usual))
 
 
 def switched_off(pipeline: Pipeline, usual: Pipeline) -> list[str]:
@@ -95,23 +103,22 @@ def advice(pipeline: Pipeline, usual: Pipeline, compiled: bool = False) -> str:
     return " ".join(sentences)
 
 
-def _explained(trace: Trace, failure: Failure, pipeline: Pipeline, usual: Pipeline) -> Failure:
+def _explain(
+    trace: Trace, failure: Failure, invalid: InvalidIR | None, pipeline: Pipeline, usual: Pipeline
+) -> Failure:
     place = [step.id for step in pipeline.steps].index(failure.step)
     *_, writer = None, *(step for step in pipeline.steps[:place] if step.enabled or step.edited)
-    complaint = f"{failure.message}\n{trace.steps[place].diagnostics}"
-    by_user = writer and (writer.edited or isinstance(writer.action, PythonPass))
-    if writer and by_user and (invalid := invalid_text(writer, trace.before(failure.step), complaint)):
-        return invalid
+    if invalid and not writer:
+        return replace(failure, ir_line=invalid.ir_line)
+    if invalid and writer and (writer.edited or isinstance(writer.action, PythonPass)):
+        return blame_writer(writer, trace.before(failure.step), invalid)
     earlier = advice(Pipeline(pipeline.steps[:place]), usual)
     return replace(failure, message=f"{failure.message.rstrip()}\n{earlier}".rstrip())
 
 
-def invalid_text(writer: Step, text: str, complaint: str) -> Failure | None:
-    """The failure of the step that wrote `text`, if a parser's complaint names a line of it."""
-    named = next(filter(None, (pattern.search(complaint) for pattern in _PARSE_ERRORS)), None)
-    if not named:
-        return None
-    line, whose = int(named["line"]), "edited text" if writer.edited else "text that it returned"
+def blame_writer(writer: Step, text: str, invalid: InvalidIR) -> Failure:
+    """The failure of the step that wrote `text`, which the next one cannot read."""
+    line, whose = invalid.ir_line, "edited text" if writer.edited else "text that it returned"
     excerpt = "".join(text.split("\n")[line - 1 : line]).strip()
-    message = f"Line {line} of the {whose} is not valid: {named['reason']}\n    {excerpt:.200}"
-    return Failure(writer.id, message, ir_line=line)
+    message = f"Line {line} of the {whose} is not valid: {invalid.reason}\n    {excerpt:.200}"
+    return Failure(writer.id, message, invalid.line, line)

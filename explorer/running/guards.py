@@ -15,8 +15,9 @@ import numpy as np
 
 from explorer.frontend.arguments import Argument, Array, Descriptor, Inputs, Region, numpy_dtype
 from explorer.frontend.tables import ADDRESS_DTYPES
-from explorer.running.serve import die_with, libc
-from explorer.targets.base import Call, LaunchError
+from explorer.running.serve import die_with
+from explorer.system.native import libc
+from explorer.targets.base import LaunchError, PlacedInputs
 
 _PAGE = mmap.PAGESIZE
 _MOAT = 1 << 35  # Unmapped bytes on each side: more than any 32-bit offset reaches. They cost no memory.
@@ -105,7 +106,7 @@ class GuardedInputs:
         ]
         self._translate_tables(inwards=True)
         regions = tuple(guarded.memory for guarded in self._guarded)
-        self.call = Call(inputs.grid, tuple(map(self.placed, inputs.arguments)), regions)
+        self.call = PlacedInputs(inputs.grid, tuple(map(self.placed, inputs.arguments)), regions)
 
     def placed(self, argument: Argument) -> Argument:
         """The argument as it is in `call`."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from explorer.frontend.arguments import Inputs
 from explorer.frontend.program import Program
-from explorer.pipeline import Trace
+from explorer.pipeline import Place, Trace
 from explorer.running import serve
 from explorer.running.guards import GuardedInputs, StrayAccess
 from explorer.running.worker import PATIENCE, WorkerLost, compilers
@@ -22,7 +22,7 @@ _SLOW = 0.5  # A launch that takes longer than this is not repeated just to be t
 
 
 @dataclass(frozen=True)
-class Launched:
+class LaunchResult:
     """`written` holds the new bytes of each region that changed. `samples` are seconds a launch."""
 
     written: Mapping[int, np.ndarray] = field(default_factory=dict)
@@ -32,11 +32,12 @@ class Launched:
     strayed: bool = False  # The error is an access outside the arguments.
     reported: bool = False  # The error is in the target's own words, such as a failed assertion.
     timed_out: bool = False
+    place: Place | None = None  # The error's Python line.
 
 
 def launch(
     target: Target, program: Program, trace: Trace, inputs: Inputs, timeout: float, budget: float = 0.0
-) -> Launched:
+) -> LaunchResult:
     """Launch once on copies of the inputs. With a `budget`, then repeat for that many seconds, to time it."""
     try:
         job = (target.as_configured(program), program, trace.outline(), inputs, timeout, budget)
@@ -49,13 +50,14 @@ def launch(
             signal.SIGKILL: " Did it run out of memory?",
         }
         message = f"The kernel {lost}.{hints.get(lost.signal, '')}\n{lost.diagnostics[-1000:]}"
-        return Launched(printed=lost.printed, error=message.strip(), timed_out=lost.signal is None)
+        return LaunchResult(printed=lost.printed, error=message.strip(), timed_out=lost.signal is None)
     if reply.error:
         kind = "" if isinstance(reply.error, LaunchError) else f"{type(reply.error).__name__}: "
         strayed, reported = isinstance(reply.error, StrayAccess), type(reply.error) is LaunchError
-        return Launched({}, (), reply.printed, f"{kind}{reply.error}", strayed, reported)
+        place = reply.error.place if isinstance(reply.error, LaunchError) else None
+        return LaunchResult({}, (), reply.printed, f"{kind}{reply.error}", strayed, reported, place=place)
     written, samples = reply.value
-    return Launched(written, samples, reply.printed)
+    return LaunchResult(written, samples, reply.printed)
 
 
 def _launch(

@@ -6,20 +6,23 @@ import inspect
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from explorer.frontend import memory, shipping
-from explorer.frontend.arguments import Inputs
-from explorer.frontend.launch import Bound, Request
+from explorer.frontend import memory
+from explorer.frontend.arguments import Array, Inputs
+from explorer.frontend.launch import Launch
 from explorer.frontend.program import Program
-from explorer.frontend.values import Snapshot, buffers_in
+from explorer.frontend.values import Snapshot
 from explorer.pipeline import unknown_name
 from explorer.running.interpreting import interpret
 from explorer.running.launching import outputs_of
+from explorer.triton_adapter import shipping
+
+Expect = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
 INTERPRETER = "NumPy (Triton's interpreter)"
 # The interpreter holds bf16 and fp8 as integers. It can move them, convert them, and take a dot of fp8.
@@ -37,6 +40,7 @@ class Answer:
     source: str = "nothing"
     reason: str = "`expect` names no array"
     seconds: float | None = None
+    interpreted: bool = False  # It is the kernel's own result in Triton's interpreter, for every array.
 
 
 class Reference(ABC):
@@ -47,11 +51,11 @@ class Reference(ABC):
 
     def answer(self, timeout: float) -> Answer:
         if self._known is None:
-            self._known = self._work_out(timeout)
+            self._known = self._compute(timeout)
         return self._known
 
     @abstractmethod
-    def _work_out(self, timeout: float) -> Answer: ...
+    def _compute(self, timeout: float) -> Answer: ...
 
     def time(self, budget: float, timeout: float) -> list[float]:
         """The seconds of some runs of the reference. Empty if it is not something that runs."""
@@ -64,7 +68,7 @@ class Given(Reference):
         super().__init__()
         self._given = answer
 
-    def _work_out(self, timeout: float) -> Answer:
+    def _compute(self, timeout: float) -> Answer:
         return self._given
 
 
@@ -96,14 +100,21 @@ def _required(function: Callable[..., Any]) -> list[str]:
     return [one.name for one in named if one.default is one.empty]
 
 
-def fits(expect: Any, request: Request) -> bool:
-    """Whether `expect` can be meant for this launch, as far as names and shapes tell."""
+def fits(expect: Any, names: Iterable[str], arrays: Iterable[Array]) -> bool:
+    """Whether `expect` can be meant for a launch of these parameters and arrays."""
     if callable(expect):
-        return set(_required(expect)) <= set(request.values)
-    shapes = {buffer.array.name: buffer.array.shape for buffer in buffers_in(request.values)}
+        return set(_required(expect)) <= set(names)
+    shapes = {array.name: array.shape for array in arrays}
     return isinstance(expect, Mapping) and all(
         name in shapes and tuple(np.shape(value)) in (shapes[name], ()) for name, value in expect.items()
     )
+
+
+def check_expect(expect: object) -> None:
+    if not (expect is None or callable(expect) or isinstance(expect, Mapping)):
+        raise ValueError(
+            f'`expect` must be a dict such as {{"out": ...}} or a function, not {type(expect).__name__}.'
+        )
 
 
 class Computed(Reference):
@@ -127,7 +138,7 @@ class Computed(Reference):
         memory.synchronise()
         return expected, time.perf_counter() - start
 
-    def _work_out(self, timeout: float) -> Answer:
+    def _compute(self, timeout: float) -> Answer:
         return answer_of(self._call()[0], self._inputs)
 
     def time(self, budget: float, timeout: float) -> list[float]:
@@ -140,7 +151,7 @@ class Computed(Reference):
 class Interpreted(Reference):
     """Triton's interpreter, in a worker. After a timeout, it is tried again only if given longer."""
 
-    def __init__(self, bound: Bound, program: Program, inputs: Inputs) -> None:
+    def __init__(self, bound: Launch, program: Program, inputs: Inputs) -> None:
         super().__init__()
         self._inputs, self._patience, self.packed = inputs, 0.0, b""
         self._calls_libdevice = "tt.extern_elementwise" in program.text
@@ -164,12 +175,17 @@ class Interpreted(Reference):
             self._known, self._patience = None, 0.0
         return super().answer(timeout)
 
-    def _work_out(self, timeout: float) -> Answer:
+    def _compute(self, timeout: float) -> Answer:
         launched = interpret(self.packed, self._inputs, timeout)
         if launched.error:
             self._patience = timeout if launched.timed_out else 0.0
             return _unavailable("it has no libdevice" if self._calls_libdevice else launched.error)
-        return Answer(outputs_of(self._inputs, launched.written), INTERPRETER, seconds=launched.samples[0])
+        return Answer(
+            outputs_of(self._inputs, launched.written),
+            INTERPRETER,
+            seconds=launched.samples[0],
+            interpreted=True,
+        )
 
 
 def _unavailable(why: str) -> Answer:

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import resource
-import signal
 import socket
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from explorer.running.channel import Channel, decode
+from explorer.system.native import end_with_parent, libc
 
-_PR_SET_PDEATHSIG = 1
-
-libc = ctypes.CDLL(None, use_errno=True)
 _channel: Channel
 
 
@@ -32,16 +29,12 @@ def main() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     _channel = Channel(socket.socket(fileno=descriptor))
     _channel.connection.set_inheritable(False)
-    import triton  # noqa: F401  (nearly every request needs it, so it loads while the first is awaited)
+    import explorer.triton_adapter  # noqa: F401  (loads Triton while the first request is awaited)
 
     with suppress(EOFError):
         while True:
             _answer(_channel.receive())
     os._exit(0)  # The compilers' native libraries complain if they are torn down.
-
-
-def end_with_parent() -> None:
-    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _answer(request: list[memoryview]) -> None:
@@ -50,7 +43,10 @@ def _answer(request: list[memoryview]) -> None:
         tell("returned", function(*args))
     except Exception as error:
         plain = type(error).__module__.partition(".")[0] in ("builtins", "explorer")
-        tell("raised", error if plain else RuntimeError(f"{type(error).__name__}: {error}"))
+        sent = error if plain else RuntimeError(f"{type(error).__name__}: {error}")
+        if not isinstance(error, ValueError):  # A ValueError is a refusal, and needs no traceback.
+            sent.add_note(f"In the worker:\n{traceback.format_exc()}")
+        tell("raised", sent)
 
 
 def tell(kind: str, value: Any = None) -> None:

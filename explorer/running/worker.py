@@ -136,7 +136,7 @@ class _Worker:
             resource.close()
 
 
-class Pool:
+class WorkerPool:
     """Lends an idle worker to each call, or starts one, so threads never wait for each other."""
 
     def __init__(self, interpreting: bool = False) -> None:
@@ -200,8 +200,10 @@ class Pool:
                 self._idle.pop().end()
 
 
-compilers = Pool()
-interpreters = Pool(interpreting=True)  # Triton's interpreter patches the language, so it is kept apart.
+compilers = WorkerPool()
+interpreters = WorkerPool(
+    interpreting=True
+)  # Triton's interpreter patches the language, so it is kept apart.
 
 
 def ask(function: Callable[..., T], *args: Any) -> T:

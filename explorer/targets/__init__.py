@@ -10,7 +10,7 @@ def names() -> list[str]:
     """The targets worth offering. `find` takes other architectures too."""
     from explorer.targets import gpu
 
-    return ["cpu", *gpu.names()]
+    return list(dict.fromkeys(["cpu", *gpu.names()]))
 
 
 def find(name: str) -> Target:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from explorer.frontend.arguments import Argument, Array
 from explorer.frontend.program import Program
-from explorer.pipeline import Pipeline, Step, Trace
+from explorer.pipeline import Pipeline, Place, Step, Trace
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Option:
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class PlacedInputs:
     """A launch as the worker hands it to a target.
 
     Each region is page-aligned host memory, with canaries round the arrays in it. A device that copies
@@ -40,7 +40,11 @@ class Call:
 
 
 class LaunchError(Exception):
-    """The kernel could not be launched, or stopped with an error. The message is for the user."""
+    """The kernel could not be launched, or stopped with an error. `place` is its Python line, if known."""
+
+    def __init__(self, message: str | None, place: Place | None = None) -> None:
+        super().__init__(message)
+        self.place = place
 
 
 class Target(ABC):
@@ -48,6 +52,8 @@ class Target(ABC):
 
     name: str
     shares_host_memory = False  # Whether its code can follow a host address that it finds in a table.
+    step_kind: ClassVar[str] = "passes"
+    llvm: Literal["llvmlite", "triton"] = "triton"  # Whose LLVM runs its `llvm-O3` step.
 
     @abstractmethod
     def backend(self) -> Any:
@@ -77,12 +83,12 @@ class Target(ABC):
         """In the worker: load the code ahead of `launch`, so that loading is not timed."""
 
     @abstractmethod
-    def launch(self, program: Program, trace: Trace, call: Call) -> None:
+    def launch(self, program: Program, trace: Trace, call: PlacedInputs) -> None:
         """In the worker: run the trace's code once, and leave what it wrote in `call.regions`."""
 
     @abstractmethod
     def time(
-        self, program: Program, trace: Trace, call: Call, written: tuple[int, ...], budget: float
+        self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
     ) -> list[float]:
         """In the worker: the seconds of each of as many launches as fit in `budget` seconds, at least one.
 

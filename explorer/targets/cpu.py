@@ -14,8 +14,8 @@ from explorer.cpu.compiler import CpuBackend
 from explorer.cpu.options import PRESETS, CpuOptions
 from explorer.frontend.arguments import Argument, Array, Descriptor
 from explorer.frontend.program import Parameter, Program
-from explorer.pipeline import Pipeline, Step, Trace
-from explorer.targets.base import Call, LaunchError, Option, Target
+from explorer.pipeline import InvalidIR, Pipeline, Step, Trace
+from explorer.targets.base import LaunchError, Option, PlacedInputs, Target
 
 _INSTRUCTION = re.compile(r"^[ \t]+[a-z]", re.MULTILINE)
 _MOST_SAMPLES = 2000
@@ -25,7 +25,7 @@ _MOST_SAMPLES = 2000
 class CpuTarget(Target):
     name = "cpu"
     shares_host_memory = True
-
+    llvm = "llvmlite"
     threads: int | None = None
     arch: str = "native"
 
@@ -66,11 +66,11 @@ class CpuTarget(Target):
         if program.declared:  # Of IR given as text, we know no parameters.
             _check_parameters(program, trace.stages.get("llvm-ir", ""))
 
-    def launch(self, program: Program, trace: Trace, call: Call) -> None:
+    def launch(self, program: Program, trace: Trace, call: PlacedInputs) -> None:
         _launcher(program, trace, call, self.threads)()
 
     def time(
-        self, program: Program, trace: Trace, call: Call, written: tuple[int, ...], budget: float
+        self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
     ) -> list[float]:
         launch, samples = _launcher(program, trace, call, self.threads), list[float]()
         originals = {number: call.regions[number].copy() for number in written}
@@ -85,24 +85,27 @@ class CpuTarget(Target):
 @functools.lru_cache(maxsize=32)
 def _loaded(assembly: str, name: str, parameters: tuple[Parameter, ...]) -> Any:
     from explorer.cpu.runtime import Kernel, KernelError
+    from explorer.cpu.runtime.linking import InvalidAssembly
 
     try:
         return Kernel(
             assembly, abi.entry_symbol(name), {parameter.name: parameter.type for parameter in parameters}
         )
+    except InvalidAssembly as error:
+        raise InvalidIR(error.reason, error.ir_line, "assembly") from None
     except KernelError as error:
         raise LaunchError(str(error)) from None
 
 
 def _check_parameters(program: Program, llvm_ir: str) -> None:
     """An edit may change the kernel's parameters. It would then misread the launch's, with no sign of it."""
-    from explorer.cpu.arguments import Signature, llvm_type
+    from explorer.cpu.arguments import ArgumentSlots, llvm_type
 
     entry = re.escape(abi.entry_symbol(program.name))
     if not (header := re.search(rf"^define .*@{entry}\((.*)\)[^()]*\{{$", llvm_ir, re.MULTILINE)):
         return
     taken = re.findall(r"(?:^|, )(ptr|i\d+|half|bfloat|float|double)\b", header[1])
-    slots = Signature({parameter.name: parameter.type for parameter in program.parameters}).slots
+    slots = ArgumentSlots({parameter.name: parameter.type for parameter in program.parameters}).slots
     passed = [llvm_type(slot.type) for slot in slots] + ["i32"] * len(abi.GRID_ARGUMENTS)
     if taken != passed:
         raise LaunchError(
@@ -111,7 +114,7 @@ def _check_parameters(program: Program, llvm_ir: str) -> None:
         )
 
 
-def _launcher(program: Program, trace: Trace, call: Call, threads: int | None) -> Callable[[], float]:
+def _launcher(program: Program, trace: Trace, call: PlacedInputs, threads: int | None) -> Callable[[], float]:
     """A function that launches once, and returns the seconds that took."""
     from explorer.cpu.runtime import KernelError
 
@@ -131,7 +134,9 @@ def _launcher(program: Program, trace: Trace, call: Call, threads: int | None) -
         start = time.perf_counter()
         try:
             kernel.launch(call.grid, arguments, threads, options.launch_cooperative_grid, show)
-        except (KernelError, ValueError) as error:
+        except KernelError as error:
+            raise LaunchError(str(error), error.place) from None
+        except ValueError as error:
             raise LaunchError(str(error)) from None
         return time.perf_counter() - start
 

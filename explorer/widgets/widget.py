@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anywidget
 import traitlets
 
-from explorer.exploration import Exploration
 from explorer.render import assets
 from explorer.render.page import static_copy
+from explorer.variants.variant import Stages, Variant
+from explorer.widgets import messages
 from explorer.widgets.workbench import Workbench
+
+if TYPE_CHECKING:
+    from explorer.exploration import Exploration
 
 
 class ExplorerWidget(anywidget.AnyWidget):
@@ -24,7 +28,7 @@ class ExplorerWidget(anywidget.AnyWidget):
     _esm = assets.script("notebook.js")
     _css = assets.styles()
 
-    exploration = traitlets.Instance(Exploration)
+    exploration: traitlets.Instance[Exploration] = traitlets.Instance("explorer.Exploration")
     _name = traitlets.Unicode().tag(sync=True)
     _state = traitlets.Dict().tag(sync=True)
     _opening = traitlets.Dict().tag(sync=True)  # The first pages, since a busy kernel may answer nothing.
@@ -32,14 +36,15 @@ class ExplorerWidget(anywidget.AnyWidget):
     def __init__(
         self, exploration: Exploration, *others: Exploration, notes: Sequence[str] = (), **kwargs: Any
     ):
-        if not all(isinstance(each, Exploration) for each in (exploration, *others)):
+        if not all(isinstance(getattr(each, "variant", None), Variant) for each in (exploration, *others)):
             raise TypeError("ExplorerWidget shows an Exploration, such as explore(kernel)[grid](arguments).")
-        self._shown = exploration
-        self._workbench = Workbench([exploration, *others], notes, self._take_state, self._take_exploration)
+        self._shown, self._given = exploration, [exploration, *others]
+        launches = [each.variant for each in self._given]
+        self._workbench = Workbench(launches, notes, self._take_state, self._take_variant)
         state = self._workbench.state()
         super().__init__(exploration=exploration, _name=uuid.uuid4().hex, _state=state, **kwargs)
         self.on_msg(self._receive)
-        self._workbench.command("start")
+        self._workbench.start()
 
     def wait(self, timeout: float | None = None) -> bool:
         """Blocks until the background work is done. False if the time ran out first."""
@@ -47,7 +52,7 @@ class ExplorerWidget(anywidget.AnyWidget):
 
     def close(self) -> None:
         if self.comm is not None and self._workbench.busy:
-            self._workbench.command("cancel")
+            self._workbench.command(messages.Cancel())
         super().close()
 
     def static_copy(self) -> str:
@@ -55,30 +60,32 @@ class ExplorerWidget(anywidget.AnyWidget):
         try:
             self.wait()
         except KeyboardInterrupt:
-            self._workbench.command("cancel")
+            self._workbench.command(messages.Cancel())
             raise
-        variant = self._workbench.variant
-        shown = variant.exploration
-        stages = shown.stages if variant.compiled else {}
-        failure = str(variant.error) if variant.error else None
-        return static_copy(self._name, f"{shown.name} on {shown.target}", stages, failure)
+        view = self._workbench.view
+        stages = Stages(view.variant) if view.compiled else {}
+        title = f"{view.variant.program.name} on {view.variant.target.name}"
+        return static_copy(self._name, title, stages, str(view.error) if view.error else None)
 
     def _receive(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
         if "query" in message:
             self.send(message | {"answer": self._workbench.documents.answer(message["query"])})
         else:
-            self._workbench.command(**message)
+            self._workbench.command(
+                messages.COMMANDS[message["command"]](**message["details"]), message["ticket"]
+            )
 
-    def _take_state(self, state: dict[str, Any]) -> None:
-        if not self._opening and self._workbench.variant.compiled:
+    def _take_state(self, state: messages.State) -> None:
+        if not self._opening and self._workbench.view.compiled:
             self._opening = self._workbench.first_pages()
-        self._state = state
+        self._state = dict(state)
 
-    def _take_exploration(self, exploration: Exploration) -> None:
-        self._shown = self.exploration = exploration
+    def _take_variant(self, variant: Variant) -> None:
+        known = (each for each in (self._shown, *self._given) if each.variant is variant)
+        self._shown = self.exploration = next(known, None) or type(self._shown)(variant)
 
     @traitlets.observe("exploration")
     def _show(self, change: Any) -> None:
         if change.new is not self._shown:
             self._shown = change.new
-            self._workbench.command("show", details={"exploration": change.new})
+            self._workbench.command(messages.Show(change.new.variant))

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-import functools
+import logging
 import threading
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from explorer.render import reports
+from explorer import targets
+from explorer.investigations.base import Investigation, Report, typed_value
+from explorer.investigations.registry import INVESTIGATIONS
+from explorer.investigations.run.result import RunResult
 from explorer.render.documents import Documents, diff_of
-from explorer.running import Progress
-from explorer.running.jobs import stop_if_cancelled, task
+from explorer.render.markup import Html, paragraph
+from explorer.running.jobs import Progress, stop_if_cancelled, task
+from explorer.variants.variant import Variant
+from explorer.widgets import messages
 from explorer.widgets.background import Background
-from explorer.widgets.investigations import Finding, investigate
-from explorer.widgets.variant import Variant, typed_value
-
-if TYPE_CHECKING:
-    from explorer.exploration import Exploration
+from explorer.widgets.view import VariantView
 
 _PUBLISH_EVERY = 0.1  # Seconds, while work goes on.
-_CHANGES: dict[str, Callable[..., Exploration]] = {
-    "switch": lambda ex, step, enabled: ex.with_enabled(step) if enabled else ex.without(step),
-    "option": lambda ex, name, value: ex.with_options(**{name: typed_value(value)}),
-    "target": lambda ex, name: ex.with_target(name),
-    "edit": lambda ex, step, text: ex.edited(step, text),
-    "insert": lambda ex, text, after: ex.with_pass(text, after=after),
-    "move": lambda ex, step, after: ex.moved(step, after=after),
-    "reset": lambda ex: ex.reset(),
-}
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    """What the drawer shows for one investigation."""
+
+    variant: Variant
+    html: Html
+    verdict: messages.VerdictState | None = None
 
 
 def _ignore(_: Any) -> None:
@@ -35,25 +38,25 @@ def _ignore(_: Any) -> None:
 
 
 class Workbench:
-    """`on_state` hears each new description of it, and `on_exploration` each new variant."""
+    """`on_state` hears each new description of it, and `on_variant` each new variant."""
 
     def __init__(
         self,
-        launches: Sequence[Exploration],
+        launches: Sequence[Variant],
         notes: Sequence[str] = (),
-        on_state: Callable[[dict[str, Any]], None] = _ignore,
-        on_exploration: Callable[[Exploration], None] = _ignore,
+        on_state: Callable[[messages.State], None] = _ignore,
+        on_variant: Callable[[Variant], None] = _ignore,
     ) -> None:
         self.documents = Documents()
-        self.variant = Variant(launches[0], self.documents)
+        self.view = VariantView(launches[0], self.documents)
         self._launches, self._chosen, self._notes = list(launches), 0, list(notes)
-        self._on_state, self._on_exploration = on_state, on_exploration
-        self._pin: Variant | None = None
+        self._on_state, self._on_variant = on_state, on_variant
+        self._pin: VariantView | None = None
         self._compared: list[str] = []
-        self._others: dict[str, Variant] = {}
-        self._tallies: dict[tuple[str, str], dict[str, int]] = {}
-        self._findings: dict[str, tuple[Exploration, Finding]] = {}
-        self._tasks: dict[str, dict[str, Any]] = {}
+        self._others: dict[str, VariantView] = {}
+        self._tallies: dict[tuple[str, str], messages.Tally] = {}
+        self._drawn: dict[str, _Drawn] = {}
+        self._task: messages.Investigate | None = None
         self._handled = self._refusal = ""
         self._stopped = False
         self._progress = Progress("Compiling", 0, 0)
@@ -61,29 +64,22 @@ class Workbench:
         self._publishing = threading.RLock()
         self._background = Background(self._catch_up_safely, self._report, self._publish)
 
-    def command(self, command: str, ticket: str = "", details: dict[str, Any] | None = None) -> None:
+    def start(self) -> None:
+        self.command(messages.Show(self.view.variant))
+
+    def command(self, command: messages.Command, ticket: str = "") -> None:
         """Returns at once. The state's `handled` is the ticket when the command has been taken up."""
-        commands: dict[str, Callable[..., None]] = {
-            "start": lambda: None,
-            "show": self._show,
-            "choose": self._choose,
-            "pin": self._set_pin,
-            "compare": self._compare,
-            "investigate": self._add_task,
-            "cancel": self._stop,
-        }
-        action = commands.get(command, functools.partial(self._change, command))
 
         def take_up() -> None:
             self._refusal, self._stopped, self._progress = "", False, Progress("Compiling", 0, 0)
             try:
-                action(**(details or {}))
+                self._apply(command)
             except Exception as error:
-                self._refusal = _worded(error)
+                self._refusal = _explain(error)
             self._handled = ticket or self._handled
             self._publish()
 
-        self._background.request(take_up, interrupt=command not in ("pin", "compare"))
+        self._background.request(take_up, not isinstance(command, messages.SetPin | messages.CompareTargets))
 
     @property
     def busy(self) -> bool:
@@ -94,96 +90,107 @@ class Workbench:
 
     def first_pages(self) -> dict[str, Any]:
         """The answers that the panes open with."""
-        keys = [self.variant.python, *(after for _, after in self.variant.stage_spans[:2])]
+        keys = [self.view.python, *(after for _, after in self.view.stage_spans[:2])]
         return {f"page/{key}/0": self.documents.answer(f"page/{key}/0") for key in keys if key}
 
-    def snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def snapshot(self) -> tuple[messages.State, dict[str, Any]]:
         """Does all the work on this thread. Gives the state, and the answer to every question about it."""
         self._catch_up()
-        variant = self.variant
-        unchanged = [(key, key) for key in sorted(variant.keys - {variant.python})]
-        diffs = dict.fromkeys(variant.comparisons + variant.stage_spans + unchanged)
-        queries, answers = list(self.documents.queries(sorted(variant.keys), diffs)), {}
+        view = self.view
+        for name, kept in list(view.variant.reports.items()):
+            self._draw(name, kept)
+        self._count_changes()
+        unchanged = [(key, key) for key in sorted(view.keys - {view.python})]
+        diffs = dict.fromkeys(view.comparisons + view.stage_spans + unchanged)
+        queries, answers = list(self.documents.queries(sorted(view.keys), diffs)), {}
         with task(len(queries)) as report:
             for done, query in enumerate(queries):
                 report("Writing the page", done)
                 answers[query] = self.documents.answer(query)
         return self.state(), answers
 
-    def _change(self, command: str, /, **details: Any) -> None:
-        self._show(_CHANGES[command](self.variant.exploration, **details))
+    def _apply(self, command: messages.Command) -> None:
+        match command:
+            case messages.Show(variant):
+                self._show(variant)
+            case messages.ChooseLaunch(index):
+                self._chosen, self._drawn = index, {}
+                self._show(self._launches[index])
+            case messages.SetPin(pinned):
+                self._pin = self.view if pinned else None
+            case messages.CompareTargets(names):
+                self._compared = names
+                self._others = {name: view for name, view in self._others.items() if name in names}
+            case messages.Investigate():
+                self._task = command
+            case messages.Cancel():
+                self._task, self._stopped = None, True
+            case _:
+                self._show(_change(self.view.variant, command))
 
-    def _show(self, exploration: Exploration) -> None:
-        if exploration is not self.variant.exploration:
-            self.variant = Variant(exploration, self.documents).outline()
-            self._launches[self._chosen] = exploration
-            self._others, self._tasks = {}, {}
-            self._on_exploration(exploration)
-
-    def _choose(self, index: int) -> None:
-        self._chosen, self._findings = index, {}
-        self._show(self._launches[index])
-
-    def _set_pin(self, pinned: bool) -> None:
-        self._pin = self.variant if pinned else None
-
-    def _compare(self, targets: list[str]) -> None:
-        self._compared = targets
-        self._others = {name: variant for name, variant in self._others.items() if name in targets}
-
-    def _add_task(self, tool: str, details: dict[str, Any]) -> None:
-        self._tasks = {tool: details}
-
-    def _stop(self) -> None:
-        self._tasks, self._stopped = {}, True
+    def _show(self, variant: Variant) -> None:
+        if variant is not self.view.variant:
+            self.view = VariantView(variant, self.documents).outline()
+            self._launches[self._chosen] = variant
+            self._others, self._task = {}, None
+            self._on_variant(variant)
 
     def _catch_up_safely(self) -> None:
         try:
             if not self._stopped:
                 self._catch_up()
         except (Exception, SystemExit) as error:  # On this thread, nobody else could tell the user.
-            self._refusal, self._stopped = _worded(error), True
+            self._refusal, self._stopped = _explain(error), True
 
     def _catch_up(self) -> None:
         """Does whatever is still to be done, the most looked at first."""
-        variant = self.variant
-        variant.compile(self._publish_soon)
+        view = self.view
+        view.compile(self._publish_soon)
         self._publish()
-        for name in set(self._compared) - {variant.exploration.target}:
+        for name in set(self._compared) - {view.variant.target.name}:
             self._compile_for(name)
         if self._pin:
             self._pin.compile(self._publish_soon)
-        for tool, details in self._tasks.items():
-            self._find(tool, details)
-        self._tasks = {}
+        if self._task:
+            self._investigate(INVESTIGATIONS[self._task.tool], self._task.details)
+        self._task = None
         self._publish_soon()
         self._count_changes()
-        if "resources" not in self._findings or self._findings["resources"][0] is not variant.exploration:
-            self._find("resources", {})
+        for name, each in INVESTIGATIONS.items():
+            if each.automatic and (name not in self._drawn or self._drawn[name].variant is not view.variant):
+                self._investigate(each, {})
         self._forget_old_texts()
 
     def _compile_for(self, target: str) -> None:
         """For a pane that shows another target. One that cannot take this kernel holds nothing else up."""
         try:
             if target not in self._others:
-                other = Variant(self.variant.exploration.with_target(target), self.documents).outline()
+                other = VariantView(
+                    self.view.variant.with_target(targets.find(target)), self.documents
+                ).outline()
                 self._others = self._others | {target: other}
         except ValueError as error:
             self._refusal = str(error)
         else:
             self._others[target].compile(self._publish_soon)
 
-    def _find(self, tool: str, details: dict[str, Any]) -> None:
-        self._progress = Progress("Working", 0, 0)
-        self._publish_soon()
+    def _investigate(self, investigation: Investigation[..., Report], typed: Mapping[str, Any]) -> None:
+        self._report(Progress("Working", 0, 0))
+        name, variant = investigation.name, self.view.variant
         try:
-            finding = investigate(tool, self.variant, **details)
+            self._draw(name, investigation(variant, **investigation.read_inputs(typed)))
         except Exception as error:  # The user's `expect` runs here, and may raise anything.
-            finding = Finding(reports.refusal(_worded(error)))
-        self._findings = self._findings | {tool: (self.variant.exploration, finding)}
+            self._drawn = self._drawn | {name: _Drawn(variant, paragraph(_explain(error)))}
+
+    def _draw(self, name: str, report: Report) -> None:
+        verdict = None
+        if isinstance(report, RunResult):
+            verdict = messages.VerdictState(kind=report.verdict, text=report.headline(brief=True))
+        self.view.attach(name, report)
+        self._drawn = self._drawn | {name: _Drawn(self.view.variant, report.drawer_html(), verdict)}
 
     def _count_changes(self) -> None:
-        for before, after in self.variant.comparisons:
+        for before, after in self.view.comparisons:
             if (before, after) not in self._tallies:
                 stop_if_cancelled()
                 diff = diff_of(self.documents.text(before), self.documents.text(after))
@@ -191,7 +198,7 @@ class Workbench:
                 self._report(Progress("Comparing", 0, 0))
 
     def _forget_old_texts(self) -> None:
-        keys = set().union(*(each.keys for each in (self.variant, self._pin, *self._others.values()) if each))
+        keys = set().union(*(each.keys for each in (self.view, self._pin, *self._others.values()) if each))
         self.documents.keep_only(keys)
         self._tallies = dict(list(self._tallies.items())[-2000:])
 
@@ -212,30 +219,70 @@ class Workbench:
             self._due = None
             self._on_state(self.state())
 
-    def state(self) -> dict[str, Any]:
-        def described(variant: Variant) -> dict[str, Any]:
-            return variant.described(self._tallies, self._stopped)
+    def state(self) -> messages.State:
+        def describe(view: VariantView) -> messages.VariantState:
+            return view.describe(self._tallies, self._stopped)
 
         # The working thread may replace these at any moment.
-        variant, findings = self.variant, self._findings
-        current = {tool: of is variant.exploration for tool, (of, _) in findings.items()}
+        view, drawn, pin, progress = self.view, self._drawn, self._pin, self._progress
+        stages = {None, *(step["stage"] for step in view.steps)}
+        verdicts = (each.verdict for each in drawn.values() if each.variant is view.variant)
+        busy = messages.ProgressState(label=progress.label, done=progress.done, total=progress.total)
         return {
             "launches": [launch.label for launch in self._launches],
             "chosen": self._chosen,
-            "variant": described(variant),
-            "others": {name: described(variant) for name, variant in self._others.items()},
-            "pin": self._pin and described(self._pin),
+            "variant": describe(view),
+            "others": {name: describe(other) for name, other in self._others.items()},
+            "pin": describe(pin) if pin else None,
+            "tools": [_describe_tool(each) for each in INVESTIGATIONS.values() if each.needs_stage in stages],
             "reports": {
-                tool: {"html": finding.html, "stale": not current[tool]}
-                for tool, (_, finding) in findings.items()
+                name: {"html": each.html, "stale": each.variant is not view.variant}
+                for name, each in drawn.items()
             },
-            "verdict": findings["run"][1].verdict if current.get("run") else None,
-            "busy": vars(self._progress) if self._background.busy and not self._stopped else None,
+            "verdict": next(filter(None, verdicts), None),
+            "busy": busy if self._background.busy and not self._stopped else None,
             "handled": self._handled,
             "refusal": self._refusal or None,
             "notes": self._notes,
         }
 
 
-def _worded(error: BaseException) -> str:
-    return str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+def _change(variant: Variant, change: messages.VariantChange) -> Variant:
+    match change:
+        case messages.SwitchStep(step, enabled):
+            return variant.switched([step], enabled)
+        case messages.SetOption(name, value):
+            return variant.with_settings({name: typed_value(value)})
+        case messages.SetTarget(name):
+            return variant.with_target(targets.find(name))
+        case messages.EditStep(step, text):
+            return variant.edited(step, text)
+        case messages.InsertPass(text, after):
+            return variant.with_pass(text, after)
+        case messages.MoveStep(step, after):
+            return variant.moved(step, after)
+        case messages.Reset():
+            return variant.reset()
+
+
+def _describe_tool(investigation: Investigation[..., Report]) -> messages.ToolState:
+    return {
+        "id": investigation.name,
+        "label": investigation.title,
+        "question": investigation.question.value,
+        "about": investigation.summary,
+        "action": investigation.action,
+        "fields": [
+            {"name": each.name, "control": each.field, "help": each.help}
+            for each in investigation.inputs
+            if each.field
+        ],
+    }
+
+
+def _explain(error: BaseException) -> str:
+    """A ValueError is a refusal, worded for the user. Anything else is a bug, ours or in their `expect`."""
+    if isinstance(error, ValueError):
+        return str(error)
+    _log.error("The widget's work failed", exc_info=error)
+    return f"{type(error).__name__}: {error}"

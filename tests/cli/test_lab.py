@@ -10,9 +10,9 @@ import urllib.request
 
 import pytest
 
-from explorer.bundled import bundled
 from explorer.cli import main
 from explorer.cli.lab import FIRST_LESSON, FOLDER
+from explorer.system.bundled import bundled
 
 
 def contents(folder):

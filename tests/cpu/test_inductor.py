@@ -8,7 +8,7 @@ import triton
 from torch._inductor import config
 
 import explorer
-from explorer.cpu.torch_mapping import cuda_on_cpu
+from explorer.capturing.torch_mapping import cuda_on_cpu
 
 
 @pytest.fixture(autouse=True)

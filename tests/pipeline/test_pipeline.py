@@ -5,7 +5,7 @@ import random
 import pytest
 
 from explorer.pipeline import Cache, Outcome, Pipeline, Step, StepError, trace_of, unknown_name
-from explorer.pipeline.changes import Baseline, Edit, Insert, Move, PythonPass, Switch, as_code, quoted
+from explorer.pipeline.changes import Baseline, Edit, Insert, Move, PythonPass, Switch, change_as_code, quoted
 
 
 def fail(text):
@@ -90,7 +90,7 @@ def test_shortening_the_list_of_changes_never_alters_the_pipeline(seed):
 
 def test_a_switch_put_back_leaves_no_trace():
     changes = BASELINE.extended((), Switch("upper#1", False))
-    assert as_code(changes[0]) == '.without("upper#1")'
+    assert change_as_code(changes[0]) == '.without("upper#1")'
     assert BASELINE.extended(changes, Switch("upper#1", True)) == ()
 
 
@@ -115,4 +115,7 @@ def test_initials_suggest_the_full_name():
 
 
 def test_a_lambda_is_written_as_a_name_to_fill_in():
-    assert as_code(Insert(PythonPass(lambda text: text), "a#1")) == '.with_pass(your_function, after="a#1")'
+    assert (
+        change_as_code(Insert(PythonPass(lambda text: text), "a#1"))
+        == '.with_pass(your_function, after="a#1")'
+    )

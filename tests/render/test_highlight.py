@@ -1,6 +1,6 @@
 import pytest
 
-from explorer.analysis.listing import listing_of
+from explorer.ir.listing import listing_of
 from explorer.render.highlight import LONGEST_LEXED, python_tokens, tokens_of
 from tests.explorations import explored
 

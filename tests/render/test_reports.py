@@ -3,14 +3,14 @@ import re
 import numpy as np
 import pytest
 
-from explorer.analysis.ablate import Ablation, Worth
-from explorer.analysis.bisect import Bisection
-from explorer.analysis.diff import Diff
-from explorer.analysis.llvm import Remark, Remarks
-from explorer.analysis.sweep import Point, Sweep
+from explorer.investigations.ablate import Ablation, Worth
+from explorer.investigations.bisect import Bisection
+from explorer.investigations.llvm.remarks import Remark, Remarks
+from explorer.investigations.run.result import RunResult
+from explorer.investigations.sweep import Point, Sweep
+from explorer.render.diffs import DrawableDiff
 from explorer.render.page import static_copy
 from explorer.render.pictures import wrong_elements
-from explorer.running.result import RunResult
 
 MARKUP = '"><script>alert(1)</script>'
 
@@ -18,7 +18,7 @@ MARKUP = '"><script>alert(1)</script>'
 @pytest.mark.parametrize(
     "result",
     [
-        Diff("a", MARKUP, MARKUP),
+        DrawableDiff("a", MARKUP, MARKUP),
         RunResult("error", MARKUP),
         Bisection(MARKUP, MARKUP, (), "a", MARKUP),
         Ablation("seconds", 1.0, {}, 0.1, (Worth(MARKUP, (MARKUP,), "wrong", 2.0, 2.0, MARKUP),)),

@@ -94,7 +94,7 @@ def test_a_cancelled_compile_can_be_taken_up_again():
 
 
 def test_a_worker_outlives_the_thread_that_asked_for_it():
-    pool = worker.Pool()
+    pool = worker.WorkerPool()
     with ThreadPoolExecutor(1) as thread:
         pid = thread.submit(lambda: pool.call(os.getpid).result()).result()
     assert pool.call(os.getpid).result() == pid

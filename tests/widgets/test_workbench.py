@@ -1,24 +1,32 @@
 import random
+import re
 import threading
 
 from explorer import explore, explore_ir
+from explorer.system.bundled import bundled
+from explorer.variants.variant import Variant
+from explorer.widgets.messages import COMMANDS, SetOption, SwitchStep
 from explorer.widgets.workbench import Workbench
 from tests.explorations import explored
 from tests.kernels import add_case
 
 
+def workbench_of(exploration):
+    return Workbench([exploration.variant])
+
+
 def settled(workbench, command, **details):
-    workbench.command(command, details=details)
+    workbench.command(COMMANDS[command](**details))
     assert workbench.wait(120)
     return workbench.state()
 
 
 def test_a_burst_of_clicks_ends_in_the_state_that_they_add_up_to():
-    workbench, rng = Workbench([explored()]), random.Random(0)
+    workbench, rng = workbench_of(explored()), random.Random(0)
     enabled = dict.fromkeys(["inline#1", "cse#1", "canonicalize#1", "fuse-elementwise#1"], True)
     for step in rng.choices(list(enabled), k=31):
         enabled[step] = not enabled[step]
-        workbench.command("switch", details={"step": step, "enabled": enabled[step]})
+        workbench.command(SwitchStep(step, enabled[step]))
     state = settled(workbench, "investigate", tool="run", details={})
     assert {
         step["id"]: step["enabled"] for step in state["variant"]["steps"] if step["id"] in enabled
@@ -38,25 +46,25 @@ def test_a_newer_click_stops_the_older_compile():
         seen.append("tensor<64x" in text)
         return text
 
-    workbench = Workbench([explored().with_pass(held, after="inline").with_pass(later, after="cse#1")])
-    workbench.command("start")
+    workbench = workbench_of(explored().with_pass(held, after="inline").with_pass(later, after="cse#1"))
+    workbench.start()
     assert entered.wait(120)
-    workbench.command("option", details={"name": "BLOCK", "value": "64"})
+    workbench.command(SetOption("BLOCK", "64"))
     gate.set()
     assert workbench.wait(120)
     assert seen == [True]
 
 
 def test_a_refused_change_says_why_and_loses_nothing():
-    workbench = Workbench([explored().without("cse#1")])
-    before = workbench.variant.exploration
+    workbench = workbench_of(explored().without("cse#1"))
+    before = workbench.view.variant
     state = settled(workbench, "option", name="preset", value="fastest")
-    assert "fastest" in state["refusal"] and workbench.variant.exploration is before
+    assert "fastest" in state["refusal"] and workbench.view.variant is before
     assert settled(workbench, "reset")["refusal"] is None
 
 
 def test_texts_no_longer_on_show_are_let_go_unless_pinned():
-    workbench = Workbench([explored()])
+    workbench = workbench_of(explored())
     key = settled(workbench, "pin", pinned=True)["variant"]["steps"][0]["text"]
     settled(workbench, "option", name="BLOCK", value="64")
     assert "tensor<256x" in workbench.documents.answer(f"text/{key}")
@@ -67,12 +75,24 @@ def test_texts_no_longer_on_show_are_let_go_unless_pinned():
 def test_an_expect_that_raises_is_reported_in_the_result():
     case = add_case()
     ex = explore(case.kernel, expect=lambda x: {}["missing"])[case.grid](*case.args, **case.constants)
-    state = settled(Workbench([ex]), "investigate", tool="run", details={})
+    state = settled(workbench_of(ex), "investigate", tool="run", details={})
     assert "KeyError" in state["reports"]["run"]["html"] and state["verdict"] is None
 
 
 def test_a_pane_whose_target_cannot_take_the_text_stops_nothing_else():
-    workbench = Workbench([explore_ir(explored("add", "cuda:80").stages["ttgir"])])
+    workbench = workbench_of(explore_ir(explored("add", "cuda:80").stages["ttgir"]))
     state = settled(workbench, "compare", targets=["cpu"])
     assert state["refusal"] and not state["others"]
     assert "registers" in state["reports"]["resources"]["html"]
+
+
+def test_the_page_sends_every_command_that_python_takes_and_no_other():
+    scripts = "".join(file.read_text("utf-8") for file in bundled("widgets").glob("*.js"))
+    assert set(re.findall(r'\bsend\(\s*"(\w+)"', scripts)) == set(COMMANDS)
+
+
+def test_a_bug_in_the_background_is_logged_with_its_traceback(caplog, monkeypatch):
+    workbench = workbench_of(explored())
+    monkeypatch.setattr(Variant, "reset", lambda self: [][0])
+    assert "IndexError" in settled(workbench, "reset")["refusal"]
+    assert "Traceback" in caplog.text

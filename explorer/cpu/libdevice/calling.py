@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import triton.language as tl
-from triton.language.core import builtin, extern_elementwise
-from triton.runtime.jit import JITFunction
+
+from explorer.triton_adapter.builtins import JITFunction, builtin, extern_elementwise
 
 # Unlike `triton.jit`, this does not make interpreted functions under TRITON_INTERPRET=1.
 jit: Callable[[Any], Any] = JITFunction

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from ctypes import CFUNCTYPE, c_char_p, c_int32, c_int64, c_void_p
 from typing import Any
 
-from explorer.cpu.arguments import WRONG_ARGUMENT, Signature, llvm_type
+from explorer.cpu import abi
+from explorer.cpu.arguments import WRONG_ARGUMENT, ArgumentSlots, llvm_type
 from explorer.cpu.runtime import linking
 from explorer.cpu.runtime.pool import MAX_THREADS, get_num_threads, pool
 from explorer.errors import KernelError
@@ -29,7 +30,7 @@ class Kernel:
 
     def __init__(self, code: str | bytes, symbol: str, signature: Mapping[Any, Any]) -> None:
         object_file = linking.assemble_apart(code) if isinstance(code, str) else code
-        self._signature = Signature(signature)
+        self._signature = ArgumentSlots(signature)
         types = tuple(llvm_type(slot.type) for slot in self._signature.slots)
         with linking.LOCK:
             self._run = pool().launch
@@ -79,7 +80,7 @@ class Kernel:
         if failure := self._run(record):
             message = ctypes.string_at(failure).decode(errors="replace")
             linking.LIBC.free(c_void_p(failure))
-            raise (observer and observer.error) or KernelError(message)
+            raise (observer and observer.error) or KernelError(message, place=abi.place_of(message))
 
     def _checker(self, arguments: Sequence[Any]) -> Callable[..., None] | None:
         if not self._checks:

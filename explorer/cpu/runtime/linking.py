@@ -10,12 +10,12 @@ import re
 import struct
 import threading
 from collections.abc import Iterable, Mapping
-from tempfile import TemporaryFile
 from typing import Any
 
 import llvmlite.binding as llvm
 
 from explorer.errors import KernelError
+from explorer.system.native import ChildFailed, call_in_child
 
 # Held while compiling or loading. A fork waits for it, so no child inherits a compiler in mid-work.
 LOCK = threading.RLock()
@@ -23,6 +23,14 @@ os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_
 
 LIBC = ctypes.CDLL(None)  # Python itself links libc and libm.
 _library_numbers = itertools.count()
+
+
+class InvalidAssembly(KernelError):
+    """The assembler refuses a line of the text."""
+
+    def __init__(self, reason: str, ir_line: int) -> None:
+        super().__init__(f"The assembly does not assemble: line {ir_line}: {reason}")
+        self.reason, self.ir_line = reason, ir_line
 
 
 @functools.cache
@@ -60,23 +68,15 @@ def assemble(assembly: str) -> bytes:
 
 def assemble_apart(assembly: str) -> bytes:
     """An object file from any text. The assembler runs in a child, whose death is an error here."""
-    with LOCK, TemporaryFile() as output, TemporaryFile("w+", errors="replace") as messages:
+    with LOCK:
         host()
-        child = os.fork()
-        if child == 0:
-            try:
-                os.dup2(messages.fileno(), 2)
-                output.write(assemble(assembly))
-                output.flush()
-            finally:
-                os._exit(0)
-        os.waitpid(child, 0)
-        output.seek(0)
-        messages.seek(0)
-        if object_file := output.read():
-            return object_file
-        reason = re.sub(r"(error: )?<inline asm>:(\d+):\d+:", r"line \2:", messages.read().strip())
-        raise KernelError(f"The assembly does not assemble: {reason}")
+        try:
+            return call_in_child(lambda: assemble(assembly))[0]
+        except ChildFailed as failed:
+            # <inline asm>:12:3: error: invalid instruction mnemonic 'vadps'
+            if found := re.search(r"<inline asm>:(\d+):\d+: (?:error: )?(.*)", failed.stderr):
+                raise InvalidAssembly(found[2], int(found[1])) from None
+            raise KernelError(f"The assembly does not assemble: {failed}") from None
 
 
 def symbols(object_file: bytes) -> tuple[set[str], set[str]]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.cpu import abi
 from explorer.cpu.arguments import Slot, address, extent
 from explorer.errors import KernelError
 
@@ -77,7 +78,7 @@ class MemoryChecker:
             return
         own = [span for span in self._spans if span.base == base]
         if own or (self._closed and self._spans):
-            _check_bounds(places, size, own or self._spans, f"{site}: program {program} {_VERBS[kind]}")
+            _check_bounds(places, size, own or self._spans, site, f"program {program} {_VERBS[kind]}")
         with self._lock:
             if kind == _STORE:
                 self._races.store(places, size, site, program, own or self._spans)
@@ -85,13 +86,14 @@ class MemoryChecker:
                 self._races.synchronise(int(places[0]), program)
 
 
-def _check_bounds(places: np.ndarray, size: int, spans: list[_Span], access: str) -> None:
+def _check_bounds(places: np.ndarray, size: int, spans: list[_Span], site: str, access: str) -> None:
     inside = np.logical_or.reduce([span.holds(places, size) for span in spans])
     if not inside.all():
         place = int(places[~inside][0])
         span = min(spans, key=lambda span: max(span.low - place, place - span.high))
         raise KernelError(
-            f"{access} {span.name}[{span.index(place)}], which is out of bounds: {span.describe()}."
+            f"{site}: {access} {span.name}[{span.index(place)}], which is out of bounds: {span.describe()}.",
+            place=abi.place_of(site),
         )
 
 
@@ -145,6 +147,7 @@ class _Races:
                     raise KernelError(
                         f"{site}: program {program} stores to {span.name}[{span.index(place)}], and so does "
                         f"program {other} at {other_site}. That is a race: give each program elements of its "
-                        "own, or use an atomic."
+                        "own, or use an atomic.",
+                        place=abi.place_of(site),
                     )
             last[cells] = len(self._stores) - 1

@@ -45,7 +45,7 @@ def source() -> str:
     )
 
 
-class Pool:
+class ThreadPool:
     """`launch` takes a packed `%Launch`; `symbols` are the addresses of what kernels may call."""
 
     def __init__(self) -> None:
@@ -60,6 +60,6 @@ class Pool:
 
 
 @functools.cache
-def pool() -> Pool:
+def pool() -> ThreadPool:
     """Call this with `linking.LOCK` held, so that there is only ever one."""
-    return Pool()
+    return ThreadPool()

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from explorer.pipeline import Trace
 from explorer.targets.base import LaunchError
-from explorer.targets.gpu import modules, sass
+from explorer.triton_adapter import modules
+from explorer.triton_adapter.ptxas import Ptxas, assemble
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Binary:
     parameter_count: int  # As the PTX declares them, the scratch pointers included.
 
 
-def of(ptxas: sass.Ptxas, trace: Trace) -> Binary:
+def of(ptxas: Ptxas, trace: Trace) -> Binary:
     """Raises LaunchError if the SASS was changed, and so is not what the PTX assembles to."""
     ptx, lowered = trace.stages["ptx"], trace.stages["llvm-mlir"]
     if any(step.edited or (step.inserted and step.changed) for step in trace.steps if step.stage == "sass"):
@@ -47,7 +48,7 @@ def of(ptxas: sass.Ptxas, trace: Trace) -> Binary:
         threads = 32 * (number("ttg.total-num-warps") or number("ttg.num-warps"))
     return Binary(
         name=entry[1],
-        cubin=sass.assemble(ptxas, ptx)[0],
+        cubin=assemble(ptxas, ptx)[0],
         threads=threads,
         shared=number("ttg.shared"),
         num_ctas=number("ttg.num-ctas") or 1,

@@ -10,10 +10,12 @@ from typing import Any
 from explorer.frontend.arguments import Descriptor
 from explorer.frontend.program import Program
 from explorer.pipeline import Step, Trace
-from explorer.targets.base import Call
-from explorer.targets.gpu import actions, binary, driver, modules, resources, sass
-from explorer.targets.gpu.launch import Launch
+from explorer.targets.base import PlacedInputs
+from explorer.targets.gpu import binary, driver, resources
+from explorer.targets.gpu.launch import DeviceLaunch
 from explorer.targets.gpu.target import RecordedTarget
+from explorer.triton_adapter import actions, modules
+from explorer.triton_adapter.ptxas import Ptxas
 
 _FIRST_WITHOUT_FORWARD_COMPATIBILITY = 90  # From here on Triton compiles for sm_90a and its like.
 
@@ -23,11 +25,11 @@ class CudaTarget(RecordedTarget):
 
     def _steps(self, program: Program, options: actions.Options) -> Iterator[Step]:
         yield from super()._steps(program, options)
-        yield Step("ptxas", "sass", sass.Ptxas(self.triton_target, options), required=True)
+        yield Step("ptxas", "sass", Ptxas(self.triton_target, options), required=True)
 
     def binary(self, program: Program, trace: Trace) -> binary.Binary:
         """The cubin of a finished trace, switches and edits included. Needs no GPU."""
-        return binary.of(sass.Ptxas(self.triton_target, self.settled(program.options)), trace)
+        return binary.of(Ptxas(self.triton_target, self.settled(program.options)), trace)
 
     def resources(self, program: Program, trace: Trace) -> dict[str, Any]:
         return resources.of_sass(trace.stages)
@@ -55,20 +57,20 @@ class CudaTarget(RecordedTarget):
         driver.enter_context()
         self.binary(program, trace)
 
-    def launch(self, program: Program, trace: Trace, call: Call) -> None:
+    def launch(self, program: Program, trace: Trace, call: PlacedInputs) -> None:
         with self._loaded(program, trace, call) as launch:
             launch.run()
 
     def time(
-        self, program: Program, trace: Trace, call: Call, written: tuple[int, ...], budget: float
+        self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
     ) -> list[float]:
         with self._loaded(program, trace, call) as launch:
             return launch.time(written, budget)
 
     @contextlib.contextmanager
-    def _loaded(self, program: Program, trace: Trace, call: Call) -> Iterator[Launch]:
+    def _loaded(self, program: Program, trace: Trace, call: PlacedInputs) -> Iterator[DeviceLaunch]:
         tensor_maps = []
         if any(isinstance(argument, Descriptor) for argument in call.arguments):
-            tensor_maps = modules.parse(self.triton_target, trace.stages["ttgir"]).get_tensordesc_metadata()
+            tensor_maps = modules.tensor_maps(self.triton_target, trace.stages["ttgir"])
         with contextlib.ExitStack() as cleanup:
-            yield Launch(self.binary(program, trace), program.parameters, tensor_maps, call, cleanup)
+            yield DeviceLaunch(self.binary(program, trace), program.parameters, tensor_maps, call, cleanup)

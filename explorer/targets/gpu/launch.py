@@ -12,8 +12,9 @@ import numpy as np
 
 from explorer.frontend.arguments import Array, Descriptor
 from explorer.frontend.program import Parameter
-from explorer.targets.base import Call, LaunchError
-from explorer.targets.gpu import driver, modules, parameters, timing
+from explorer.system.native import capture_stderr
+from explorer.targets.base import LaunchError, PlacedInputs
+from explorer.targets.gpu import driver, parameters, timing
 from explorer.targets.gpu.binary import Binary
 
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
@@ -22,7 +23,7 @@ _STATIC_SHARED_LIMIT = 48 << 10
 _PORTABLE_CLUSTER = 8
 
 
-class Launch:
+class DeviceLaunch:
     """One launch with everything on the GPU. `cleanup` frees it all."""
 
     def __init__(
@@ -30,7 +31,7 @@ class Launch:
         binary: Binary,
         signature: Sequence[Parameter],
         tensor_maps: Sequence[dict[str, Any]],
-        call: Call,
+        call: PlacedInputs,
         cleanup: contextlib.ExitStack,
     ) -> None:
         self._gpu = driver.enter_context()
@@ -59,7 +60,7 @@ class Launch:
         self._pointers = np.array([ctypes.addressof(value) for value in self._values], np.uint64)
 
     def run(self) -> None:
-        with modules.native_stderr() as said:
+        with capture_stderr() as said:
             try:
                 self._start()
                 driver.call("cuCtxSynchronize")
@@ -75,7 +76,7 @@ class Launch:
     def _start(self) -> None:
         driver.call("cuLaunchKernelEx", self._config, self._function, self._pointers.ctypes.data, 0)
 
-    def _place(self, call: Call, region: int) -> int:
+    def _place(self, call: PlacedInputs, region: int) -> int:
         """An address for a region at which its first array starts as a fresh GPU allocation would.
 
         Only misalignment within 16 bytes is kept, since Triton specialises on that. The rest is an accident

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from triton.tools.tensor_descriptor import TensorDescriptor
 
 from explorer.frontend.arguments import Argument, Array, Descriptor, numpy_dtype
 from explorer.frontend.program import Parameter
 from explorer.targets.base import LaunchError
 from explorer.targets.gpu import driver
+from explorer.triton_adapter.backends import DESCRIPTORS_ROUND_TO_TF32
 
 _FLOATS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 _TENSOR_MAP_BYTES = 128
@@ -51,7 +51,7 @@ def _descriptor(descriptor: Descriptor, base: int, layout: dict[str, Any] | None
     else:
         yield from (scalar("i64", number) for number in (base, *descriptor.shape, *descriptor.strides))
         yield scalar("i1", descriptor.padding == "nan")
-        if hasattr(TensorDescriptor, "round_f32_to_tf32"):
+        if DESCRIPTORS_ROUND_TO_TF32:
             yield scalar("i1", descriptor.round_f32_to_tf32)
     yield from (scalar("i32", size) for size in descriptor.shape)
     yield from (scalar("i64", stride) for stride in descriptor.strides)

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from explorer.targets.gpu import modules
+from explorer.triton_adapter import modules
 
 _PTX_ACCESS = re.compile(r"\b(ld|st)(?:\.[\w:]+)*?\.global(?:\.[\w:]+)*?(?:\.v(\d))?\.[bfsu](\d+)\b")
 _PTX_ASYNC_COPY = re.compile(r"\bcp\.async\.c[ag]\.shared[\w.:]*\s*\[[^]]*\],\s*\[[^]]*\],\s*(\w+)")

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from triton.backends.compiler import GPUTarget
-from triton.compiler import make_backend
-
 from explorer.frontend.program import Program
 from explorer.pipeline import Pipeline, Step, Trace
-from explorer.targets.base import Call, LaunchError, Option, Target
-from explorer.targets.gpu import actions, catalogue, recording, resources, roles, whole_stages
+from explorer.targets.base import LaunchError, Option, PlacedInputs, Target
+from explorer.targets.gpu import resources, roles
+from explorer.triton_adapter import actions, catalogue, recording, whole_stages
+from explorer.triton_adapter.backends import make_backend, parse_options
+from explorer.triton_adapter.plugin import GPUTarget
 
 _CHOICES = {
     "num_warps": (1, 2, 4, 8, 16, 32),
@@ -33,6 +32,7 @@ class BackendTarget(Target):
     """Any backend that Triton discovers. Each of its `add_stages` stages is one step."""
 
     triton_target: GPUTarget
+    step_kind: ClassVar[str] = "whole stages"
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -55,16 +55,11 @@ class BackendTarget(Target):
                 isinstance(options[name], int) and 0 <= options[name] < 2**31
             ):
                 raise ValueError(f"{name} must be an integer that is not negative, not {options[name]!r}.")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of defaults that a later Triton will change.
-            try:
-                parsed = self.backend().parse_options(dict(options))
-            except AssertionError as error:
-                raise ValueError(str(error)) from None
-        return _frozen(vars(parsed))
+        return _frozen(vars(parse_options(self.backend(), options)))
 
     def pipeline(self, program: Program) -> Pipeline:
-        return Pipeline.of(whole_stages.steps(self.triton_target, self.settled(program.options), program))
+        start = program.language, program.stage, program.text
+        return Pipeline.of(whole_stages.steps(self.triton_target, self.settled(program.options), *start))
 
     def parse_pass(self, pipeline_text: str, after: Step) -> Step:
         if after.stage not in _MLIR_STAGES.values():
@@ -73,20 +68,19 @@ class BackendTarget(Target):
                 "Insert the pass earlier, or insert a Python function."
             )
         calls = catalogue.calls_for(pipeline_text, self.triton_target.backend, self._usual_calls())
-        name = ",".join(catalogue.describe(call)[0] for call in calls)
-        return Step(name, after.stage, actions.Passes(self.triton_target, tuple(calls)))
+        return Step(catalogue.name_of(calls), after.stage, actions.Passes(self.triton_target, tuple(calls)))
 
-    def _usual_calls(self) -> list[recording.Call]:
+    def _usual_calls(self) -> list[recording.NativeCall]:
         return []
 
     def why_not_runnable(self, program: Program) -> str | None:
         return f"{self.name} can be looked at but not run. To run the kernel, use with_target('cpu')."
 
-    def launch(self, program: Program, trace: Trace, call: Call) -> None:
+    def launch(self, program: Program, trace: Trace, call: PlacedInputs) -> None:
         raise LaunchError(self.why_not_runnable(program))
 
     def time(
-        self, program: Program, trace: Trace, call: Call, written: tuple[int, ...], budget: float
+        self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
     ) -> list[float]:
         raise LaunchError(self.why_not_runnable(program))
 
@@ -95,6 +89,7 @@ class RecordedTarget(BackendTarget):
     """A backend whose every pass is a step."""
 
     assembly_stage: ClassVar[str]
+    step_kind = "passes"
 
     def pipeline(self, program: Program) -> Pipeline:
         return Pipeline.of(self._steps(program, self.settled(program.options)))
@@ -117,10 +112,13 @@ class RecordedTarget(BackendTarget):
         codegen = actions.Codegen(target, options, self.assembly_stage)
         yield Step("llvm-codegen", self.assembly_stage, codegen, required=True)
 
-    def _usual_calls(self) -> list[recording.Call]:
+    def _usual_calls(self) -> list[recording.NativeCall]:
         recordings = recording.record(self.triton_target, dict(self.settled({})), "triton")
         return [
-            event for events in recordings.values() for event in events if isinstance(event, recording.Call)
+            event
+            for events in recordings.values()
+            for event in events
+            if isinstance(event, recording.NativeCall)
         ]
 
 
@@ -128,10 +126,7 @@ class HipTarget(RecordedTarget):
     assembly_stage = "amdgcn"
 
     def backend(self) -> Any:
-        """Triton's own test of an array's size imports torch first, which a user need not have."""
-        backend = recording.private_backend(self.triton_target)
-        type(backend).is_within_2gb = staticmethod(lambda array: array.ptr_range() < 2**31)
-        return backend
+        return recording.hip_backend(self.triton_target)
 
     def resources(self, program: Program, trace: Trace) -> dict[str, Any]:
         return resources.of_amdgcn(trace.stages)

@@ -190,7 +190,7 @@ def test_half_float_conversions_round_as_numpy_does(function, source, result):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (".globl f\nf:\n  nonsense here\n", r"does not assemble: line 3: .*\n.*nonsense"),
+        (".globl f\nf:\n  nonsense here\n", r"does not assemble: line 3: .*nonsense"),
         (".globl f\nf:\n  .quad missing_function\n", "uses missing_function"),
         (".globl g\ng:\n  ret\n", "no global function f"),
     ],

@@ -10,8 +10,9 @@ from explorer import explore_ir
 from explorer.pipeline import Pipeline, trace_of
 from explorer.targets import gpu
 from explorer.targets.base import LaunchError
-from explorer.targets.gpu import modules, roles
-from explorer.targets.gpu.actions import Passes
+from explorer.targets.gpu import roles
+from explorer.triton_adapter import modules
+from explorer.triton_adapter.actions import Passes
 from tests.kernels import add_case, matmul_case, softmax_case
 from tests.targets.gpu.cases import (
     HALF_CASES,

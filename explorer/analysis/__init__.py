@@ -1,1 +1,0 @@
-"""Questions asked of traces: what changed, where a line came from, which pass is to blame."""

@@ -1,0 +1,185 @@
+"""Turns each distinct launch into an exploration, and runs those on host memory in the worker."""
+
+from __future__ import annotations
+
+import io
+import math
+import statistics
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+from explorer import targets
+from explorer.cpu.options import CpuOptions
+from explorer.errors import KernelError
+from explorer.exploration import Exploration
+from explorer.frontend import memory
+from explorer.frontend.arguments import Inputs
+from explorer.frontend.launch import Launch
+from explorer.frontend.program import Program
+from explorer.frontend.values import behind_addresses, buffers_in, stand_ins
+from explorer.pipeline import Trace
+from explorer.running import launching
+from explorer.running.launching import LaunchResult
+from explorer.running.references import Expect, fits
+from explorer.targets.base import Target
+from explorer.triton_adapter import kernels
+from explorer.triton_adapter.calls import KernelCall
+from explorer.triton_adapter.frontend import signature_of
+from explorer.variants.origins import option_names
+from explorer.variants.variant import Variant
+
+_TUNING_BUDGET = 0.05
+_LOOKS_LIKE_A_BENCHMARK = 20
+_TIMING_NOTE = "Each launch here copies its arrays to a worker and back. For timings, use bench()."
+_UNUSED_EXPECT_NOTE = (
+    "`expect` fits no launch here, so Run compares with Triton's interpreter instead. "
+    "Its names must be parameters of the kernel, and its arrays must have their shapes."
+)
+
+
+@dataclass(frozen=True)
+class _Code:
+    program: Program
+    trace: Trace
+    why_not_runnable: str | None
+
+
+class Capture:
+    """The distinct launches so far. Two are the same if Triton would compile one kernel for both."""
+
+    def __init__(self, target: Target, expect: Expect, timeout: float) -> None:
+        self._target, self._cpu = target, targets.find("cpu")
+        self._expect, self._expect_was_used, self._timeout = expect, False, timeout
+        self._shown: dict[object, Exploration] = {}
+        self._compiled: dict[object, _Code] = {}
+        self._mentioned: list[object] = []
+        self._notes: dict[str, None] = {}
+        self._counts: Counter[object] = Counter()
+
+    @property
+    def explorations(self) -> list[Exploration]:
+        return list(self._shown.values())
+
+    @property
+    def notes(self) -> list[str]:
+        unused = self._shown and self._expect is not None and not self._expect_was_used
+        return [*self._notes, _UNUSED_EXPECT_NOTE] if unused else list(self._notes)
+
+    def notice(self, call: KernelCall, decorated: KernelCall) -> None:
+        try:
+            key, mentioned = _identity(call, self._target)
+            if key not in self._shown:
+                self._mentioned.append(mentioned)
+                self._show(key, decorated)
+        except ValueError as error:  # The GPU may well run what cannot be explored.
+            self._notes[f"A launch of {call.kernel.__name__} is not shown. {error}"] = None
+
+    def launch(self, call: KernelCall, decorated: KernelCall) -> None:
+        key, code = self._for_cpu(call)
+        self._counts[key] += 1
+        if self._counts[key] == _LOOKS_LIKE_A_BENCHMARK:
+            self._notes[_TIMING_NOTE] = None
+        if key not in self._shown:
+            self._show(key, decorated)
+        if error := code.trace.error or code.why_not_runnable:
+            raise KernelError(f"{code.program.name}: {error}", self._shown[key])
+        inputs, buffers, launched = self._run(call, code, budget=0.0)
+        print(launched.printed, end="")
+        if problem := launched.error or _read_only(inputs, buffers, launched):
+            raise self._failure(key, call, decorated, problem, launched)
+        for number, data in launched.written.items():
+            memory.write_back(inputs.regions[number], data)
+
+    def launch_compiled(
+        self, source: Any, options: Mapping[str, Any], grid: Any, arguments: Sequence[Any]
+    ) -> None:
+        """A launch of a kernel that was compiled ahead for the CPU, as Inductor's are."""
+        usual = vars(CpuOptions())
+        settled = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in options.items()
+        }
+        chosen = {name: value for name, value in settled.items() if value != usual[name]}
+        call = KernelCall.compiled(source, chosen, grid, arguments)
+        self.launch(call, call)
+
+    def time(self, call: KernelCall) -> float:
+        key, code = self._for_cpu(call)
+        if code.trace.error or code.why_not_runnable:
+            return math.inf
+        launched = self._run(call, code, _TUNING_BUDGET)[2]
+        if launched.error:
+            raise self._failure(key, call, call, launched.error, launched)
+        return statistics.median(launched.samples)
+
+    def _failure(
+        self, key: object, call: KernelCall, decorated: KernelCall, problem: str, launched: LaunchResult
+    ) -> KernelError:
+        self._show(key, decorated)  # The launch that failed is the one worth exploring.
+        shown, stray, place = self._shown[key], "", launched.place
+        if launched.strayed:
+            stray, place = Variant.of_call(call, self._cpu, strict=False).locate_stray(self._timeout)
+        return KernelError(f"{shown.name}: {problem}\n{stray}".strip(), shown, place)
+
+    def _show(self, key: object, call: KernelCall) -> None:
+        expect = (
+            self._expect
+            if fits(self._expect, call.values, (buffer.array for buffer in buffers_in(call.values)))
+            else None
+        )
+        self._expect_was_used |= expect is not None
+        with redirect_stdout(io.StringIO()):  # The launch itself prints what `static_print` says.
+            self._shown[key] = Exploration(Variant.of_call(call, self._target, expect, strict=False))
+
+    def _for_cpu(self, call: KernelCall) -> tuple[object, _Code]:
+        key, mentioned = _identity(call, self._cpu)
+        if key not in self._compiled:
+            variant = Variant.of_call(call, self._cpu, strict=False)
+            elsewhere = {*call.kernel.arg_names, *option_names(self._target)}
+            variant.origin.check_names(self._cpu, sorted(call.keywords - elsewhere))
+            self._compiled[key] = _Code(
+                variant.specialisation.program, variant.compile(), variant.specialisation.why_not_runnable
+            )
+            self._mentioned.append(mentioned)
+        return key, self._compiled[key]
+
+    def _run(
+        self, call: KernelCall, code: _Code, budget: float
+    ) -> tuple[Inputs, list[memory.Buffer], launching.LaunchResult]:
+        program = code.program
+        indirect = behind_addresses(call.values) if program.casts_addresses else []
+        inputs = Launch.of(call, indirect).bind({}).inputs(program)
+        try:
+            launched = launching.launch(self._cpu, program, code.trace, inputs, self._timeout, budget)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(f"{program.name} was stopped. Its arrays are as they were.") from None
+        return inputs, [*buffers_in(call.values), *indirect], launched
+
+
+def _identity(call: KernelCall, target: Target) -> tuple[object, object]:
+    """A key for the code that a launch needs, and the objects whose ids are in it, to be kept alive."""
+    function, values = call.kernel, stand_ins(call.values)
+    passed = {name: value for name, value in values.items() if name in function.arg_names}
+    signature = call.signature or signature_of(function, target.backend(), passed)
+    functions = kernels.called_by(function, signature.constants.values())
+    mentioned = [*functions, *(value for caller in functions for value in kernels.scope_of(caller).values())]
+    options = sorted((name, repr(values[name])) for name in call.keywords - set(function.arg_names))
+    return (repr(signature), repr(options), *map(id, mentioned)), mentioned
+
+
+def _read_only(
+    inputs: Inputs, buffers: Sequence[memory.Buffer], launched: launching.LaunchResult
+) -> str | None:
+    """Memory may be written back only through an array that allows it."""
+    writeable = {buffer.array.name for buffer in buffers if buffer.writeable}
+    for number, data in launched.written.items():
+        changed = data != inputs.regions[number].data
+        arrays = [array for array in inputs.arrays if array.region == number]
+        for array in (array for array in arrays if array.name in writeable):
+            changed[slice(*array.span)] = False
+        for array in arrays:
+            if changed[slice(*array.span)].any():
+                return f"The kernel wrote to {array.name}, which is read-only."
+    return None

@@ -1,0 +1,131 @@
+"""For the commands that take a file: opening it, choosing a kernel, changing it, and keeping the result."""
+
+from __future__ import annotations
+
+import argparse
+import runpy
+import sys
+import traceback
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from explorer.capturing import capture
+from explorer.capturing.torch_mapping import cuda_on_cpu
+from explorer.cli.base import CommandError
+from explorer.errors import KernelError
+from explorer.exploration import Exploration, explore_ir, load
+from explorer.investigations.base import typed_value
+from explorer.pipeline.changes import SIZE_LIMIT
+from explorer.running.references import check_expect
+from explorer.running.specialisation import TIMEOUT
+from explorer.variants.saving import is_saved
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "What follows -- goes to the script."
+    add = parser.add_argument
+    add("file", type=Path, help="a Python script (it is run), a file of IR, or a saved exploration")
+    add("--target", help="cpu, cuda, cuda:80, hip:gfx942, …")
+    add("--kernel", metavar="NAME", help="only the launches of this kernel")
+    add("--launch", metavar="N", type=int, help="only the Nth of those launches, from 1")
+    add(
+        "--expect", metavar="NAME", help="the script's dict or function that says what the arrays should hold"
+    )
+    add("--without", metavar="PASS", action="append", default=[], help="switch a pass off")
+    add("--enable", metavar="PASS", action="append", default=[], help="switch a pass on")
+    add("--set", metavar="NAME=VALUE", action="append", default=[], help="an option or constexpr")
+    add("--save", metavar="FILE", type=Path, help="write the variant, for explorer.load or these commands")
+    add("--html", metavar="PAGE", type=Path, help="write the offline page")
+
+
+def open_chosen(arguments: argparse.Namespace) -> tuple[list[Exploration], int]:
+    """The explorations that the arguments choose, unchanged, and the exit status so far."""
+    explorations, status = _open(arguments)
+    if not explorations:
+        raise CommandError(f"{arguments.file} launched no kernel.")
+    named = [each for each in explorations if arguments.kernel in (None, each.name)]
+    chosen = [each for number, each in enumerate(named, 1) if arguments.launch in (None, number)]
+    if not chosen or (len(chosen) > 1 and (arguments.html or arguments.save)):
+        found = "".join(f"\n  {number}. {each.label}" for number, each in enumerate(named or explorations, 1))
+        raise CommandError(f"Choose one with --kernel or --launch:{found}")
+    return chosen, status
+
+
+def change(original: Exploration, arguments: argparse.Namespace) -> Exploration:
+    settings = {
+        name: typed_value(value) for name, _, value in (each.partition("=") for each in arguments.set)
+    }
+    changed = original.with_options(**settings) if settings else original
+    if (arguments.without or arguments.enable) and changed.pipeline.steps:
+        return changed.without(*arguments.without).with_enabled(*arguments.enable)
+    return changed
+
+
+def keep(exploration: Exploration, arguments: argparse.Namespace) -> None:
+    if arguments.save:
+        exploration.save(arguments.save)
+    if arguments.html:
+        exploration.to_html(arguments.html)
+
+
+def _open(arguments: argparse.Namespace) -> tuple[list[Exploration], int]:
+    """The file's explorations, and the exit status so far."""
+
+    file, target = arguments.file, arguments.target
+    size = file.stat().st_size
+    if file.suffix == ".py":
+        return _launches_of(file, arguments)
+    if arguments.script_arguments or arguments.expect:
+        raise CommandError(f"--expect and arguments after -- are for a Python script, and {file} is none.")
+    if file.suffix == ".explorer" or (file.is_file() and is_saved(file)):  # A pipe can be read only once.
+        loaded = load(file)
+        return [loaded.with_target(target) if target else loaded], 0
+    if size > SIZE_LIMIT:
+        raise CommandError(f"{file} has {size >> 20} MiB. The limit for IR is {SIZE_LIMIT >> 20} MiB.")
+    try:
+        return [explore_ir(file.read_text("utf-8-sig"), target)], 0
+    except ValueError as error:
+        raise CommandError(f"{file}: {error}") from None
+
+
+def _launches_of(script: Path, arguments: argparse.Namespace) -> tuple[list[Exploration], int]:
+    """Runs a script as `python` would. What it prints goes to standard error, so that a pipe gets only IR."""
+
+    status, scope = 0, {}
+    timeout = getattr(arguments, "timeout", None) or TIMEOUT
+    as_main = patch.multiple(
+        sys, argv=[str(script), *arguments.script_arguments], path=[str(script.resolve().parent), *sys.path]
+    )
+    with capture(arguments.target or "cpu", timeout=timeout) as found, as_main, redirect_stdout(sys.stderr):
+        try:
+            with cuda_on_cpu() as mapping:
+                scope = runpy.run_path(str(script), run_name="__main__")
+        except SystemExit as stop:
+            status = int(bool(stop.code))
+        except KernelError as error:
+            print(error)
+            status = 1
+        except Exception:
+            traceback.print_exc()
+            status = 1
+        for note in filter(None, [mapping.notice, *found.notes]):
+            print(note)
+    if arguments.expect:
+        return _expecting(found.explorations, arguments.expect, scope), status
+    return found.explorations, status
+
+
+def _expecting(explorations: list[Exploration], name: str, scope: Mapping[str, Any]) -> list[Exploration]:
+    """`expect` serves the launches that it fits, as under `capture`."""
+    if name not in scope:
+        raise CommandError(f"--expect names {name}, which the script must define before it ends.")
+    check_expect(scope[name])
+    expecting = [each.variant.expecting(scope[name]) for each in explorations]
+    if explorations and not any(expecting):
+        raise CommandError(
+            f"{name} fits no launch. Its names must be parameters, and its arrays have their shapes."
+        )
+    return [Exploration(new) if new else old for new, old in zip(expecting, explorations, strict=True)]

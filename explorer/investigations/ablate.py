@@ -1,0 +1,241 @@
+"""What each pass is worth: the run time, or else the size of the code, with that pass off."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from explorer.investigations.base import SECONDS, TIME_LIMIT, Input, Question, Report, investigation
+from explorer.investigations.resources import figures_in, format_amount
+from explorer.investigations.run.result import RunResult
+from explorer.investigations.run.verdict import check
+from explorer.pipeline import Pipeline, Step, Trace
+from explorer.render import charts
+from explorer.render.markup import Html, joined, step_link, table, tag
+from explorer.render.text import aligned, duration
+from explorer.running import jobs
+from explorer.running.specialisation import TIMEOUT, check_seconds
+from explorer.variants.variant import Variant
+
+_LEAST_NOISE = 0.03
+_RUNS_BETWEEN_BASELINES = 3
+
+
+@dataclass(frozen=True)
+class Worth:
+    """The code with `steps` off. `ratio` is its value over the baseline's, so above 1 the pass helps.
+
+    `status` is "differs", "noise", "same code", "wrong" or "fails".
+    """
+
+    label: str
+    steps: tuple[str, ...]
+    status: str
+    value: float | None = None
+    ratio: float | None = None
+    message: str = ""
+    resources: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Ablation(Report):
+    """`metric` is "seconds" or "instructions". `noise` is the fraction by which the baseline varied."""
+
+    metric: str
+    baseline: float
+    baseline_resources: Mapping[str, Any]
+    noise: float
+    rows: tuple[Worth, ...]
+
+    def __str__(self) -> str:
+        figures = [name for name in ("registers", "spills") if name in self.baseline_resources]
+
+        def cells(
+            label: str, value: float | None, ratio: float | None, resources: Mapping[str, Any]
+        ) -> list[Any]:
+            shown = "" if value is None else duration(value) if self.metric == "seconds" else int(value)
+            return [
+                label,
+                shown,
+                f"{ratio:.2f}×" if ratio else "",
+                *(resources.get(name, "") for name in figures),
+            ]
+
+        words = {"differs": "", "noise": f"within noise ({self.noise:.0%})"}
+        head = ["without", "time" if self.metric == "seconds" else self.metric, "ratio", *figures, ""]
+        baseline = [*cells("nothing", self.baseline, 1.0, self.baseline_resources), ""]
+        rows = (
+            [*cells(row.label, row.value, row.ratio, row.resources), words.get(row.status, row.status)]
+            for row in self.rows
+            if row.status != "same code"
+        )
+        idle = ", ".join(row.label for row in self.rows if row.status == "same code")
+        footer = textwrap.fill(f"The code is the same without {idle}.", 100, break_on_hyphens=False)
+        return aligned([head, baseline, *rows]) + (f"\n{footer}" if idle else "")
+
+    def html(self) -> Html:
+        measured = [row for row in self.rows if row.ratio and row.status != "same code"]
+        logarithms = [0.0, *(math.log(row.ratio or 1) for row in measured)]
+        figures = figures_in([self.baseline_resources], besides=self.metric)
+
+        def cells(row: Worth) -> list[object]:
+            remark = {"noise": "within noise", "wrong": "✖ wrong result"}.get(row.status)
+            start, stop = sorted((0.0, math.log(row.ratio or 1)))
+            return [
+                step_link(row.label, row.steps[0]),
+                charts.bar(start, stop, min(logarithms), max(logarithms), faint=row.status != "differs"),
+                tag("span" if remark else "b", f"{row.ratio:.2f}×"),
+                format_amount(self.metric, row.value or 0),
+                *(row.resources.get(name) for name in figures),
+                tag("span.tx-muted", remark, title=row.message or None),
+            ]
+
+        def listed(title: str, status: str) -> Html | None:
+            rows = [row for row in self.rows if row.status == status]
+            items = (tag("li", step_link(row.label, row.steps[0]), " ", row.message[:300]) for row in rows)
+            return (
+                tag("details", tag("summary.tx-muted", f"{title}: {len(rows)}"), tag("ul", items))
+                if rows
+                else None
+            )
+
+        what = "Time" if self.metric == "seconds" else "Instructions"
+        baseline = [tag("i", "nothing off"), "", "1.00×", format_amount(self.metric, self.baseline)]
+        baseline += [*(self.baseline_resources[name] for name in figures), ""]
+        noise = (
+            f" Differences under {self.noise:.0%} are noise."
+            if self.noise
+            else " This target cannot run here."
+        )
+        headings = [
+            "Without",
+            "Log scale",
+            "Ratio",
+            what,
+            *(name.replace("_", " ").capitalize() for name in figures),
+            "",
+        ]
+        return joined(
+            tag("p", tag("b", f"{what} with each pass off."), " Above 1× the pass helps.", noise),
+            table(headings, [baseline, *map(cells, measured)]),
+            listed("Leave the final code the same", "same code"),
+            listed("Cannot be off", "fails"),
+        )
+
+
+def _groups(pipeline: Pipeline, selectors: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Each step alone, and each name's steps together: one may cover for another."""
+    chosen: list[Step] = [step for selector in selectors for step in pipeline.find(selector)]
+    chosen = chosen or [step for step in pipeline.steps if step.optimisation or step.inserted]
+    ids = {step.id: step.name for step in chosen if step.enabled and not step.edited}
+    groups: dict[str, tuple[str, ...]] = {step_id: (step_id,) for step_id in ids}
+    for name in dict.fromkeys(ids.values()):
+        if len(together := tuple(step_id for step_id in ids if ids[step_id] == name)) > 1:
+            groups[f"{name} (all {len(together)})"] = together
+    return groups
+
+
+_STEPS = Input("steps", "a pass to switch off; by default, each optimisation", list, many=True)
+
+
+@investigation("Ablate", Question.FASTER, "Measure each pass", [_STEPS, SECONDS, TIME_LIMIT])
+def ablate(
+    variant: Variant, steps: Sequence[str] = (), seconds: float = 0.05, timeout: float = TIMEOUT
+) -> Ablation:
+    """Switches off each pass in turn, to see what it is worth."""
+    specialisation, budget = variant.specialisation, check_seconds("seconds", seconds)
+
+    def run(trace: Trace) -> RunResult:
+        return check(specialisation, trace, timeout=timeout, budget=budget)
+
+    runner = None if specialisation.why_not_runnable else run
+    return ablate_pipeline(variant.pipeline, steps, specialisation.compile, specialisation.resources, runner)
+
+
+def ablate_pipeline(
+    pipeline: Pipeline,
+    selectors: Sequence[str],
+    compile_: Callable[[Pipeline], Trace],
+    resources: Callable[[Trace], Mapping[str, Any]],
+    run: Callable[[Trace], RunResult] | None,
+) -> Ablation:
+    """With no `run`, the measure is the number of instructions."""
+    groups = _groups(pipeline, selectors)
+    pipeline.switched((step for steps in groups.values() for step in steps), False)  # Refuses required steps.
+    with jobs.task(len(groups) + 1) as report:
+        report("Measuring the whole pipeline", 0)
+        whole = compile_(pipeline)
+        if whole.error:
+            raise ValueError(f"There is nothing to measure, because {whole.error}")
+        timer, own, rows = _Timer(run, whole) if run else None, resources(whole), []
+        for done, (label, steps) in enumerate(groups.items(), 1):
+            report(f"Without {label}", done)
+            trace = compile_(pipeline.switched(steps, False))
+            if trace.error:
+                rows.append(Worth(label, steps, "fails", message=str(trace.error)))
+            elif trace.steps[-1].text == whole.steps[-1].text:
+                rows.append(Worth(label, steps, "same code", resources=own))
+            else:
+                figures = resources(trace)
+                row = Worth(label, steps, "differs", _size(trace, figures), resources=figures)
+                rows.append(timer.measure(row, trace) if timer else row)
+        baseline, noise = timer.finish() if timer else (_size(whole, own), 0.0)
+
+    rated = [_rate(row, baseline, noise) for row in rows]
+    rated.sort(key=lambda row: (row.status in ("wrong", "fails"), -(row.ratio or 0)))
+    return Ablation("seconds" if timer else "instructions", baseline, own, noise, tuple(rated))
+
+
+def _size(trace: Trace, resources: Mapping[str, Any]) -> float:
+    return resources.get("instructions") or trace.steps[-1].text.count("\n") + 1
+
+
+def _rate(row: Worth, baseline: float, noise: float) -> Worth:
+    if row.status == "same code":
+        return replace(row, value=baseline, ratio=1.0)
+    if row.value is None or not baseline:
+        return row
+    ratio = row.value / baseline
+    within = row.status == "differs" and noise and 1 / (1 + noise) <= ratio <= 1 + noise
+    return replace(row, ratio=ratio, status="noise" if within else row.status)
+
+
+class _Timer:
+    """Times the whole pipeline's code again and again among the others, to learn the machine's noise."""
+
+    def __init__(self, run: Callable[[Trace], RunResult], whole: Trace) -> None:
+        self._run, self._whole, self._count = run, whole, 0
+        self._first = run(whole)
+        if self._first.verdict == "error":
+            raise ValueError(f"There is nothing to time, because the run failed. {self._first.message}")
+        self._baselines = [self._first.seconds]
+        self._again()
+
+    def _again(self) -> None:
+        self._baselines.append(self._run(self._whole).seconds or self._first.seconds)
+
+    def measure(self, row: Worth, trace: Trace) -> Worth:
+        self._count += 1
+        if self._count % _RUNS_BETWEEN_BASELINES == 0:
+            self._again()
+        result = self._run(trace)
+        if result.verdict == "error":
+            return replace(row, status="fails", value=None, message=result.message)
+        if result.verdict == "mismatch" and self._first.ok:
+            return replace(row, status="wrong", value=result.seconds, message=result.message)
+        baseline, seconds = statistics.median(self._baselines), result.seconds
+        if baseline * _LEAST_NOISE < abs(seconds - baseline) < baseline:
+            # A small difference is believed only as far as it shows twice.
+            seconds = min(seconds, self._run(trace).seconds or seconds, key=lambda time: abs(time - baseline))
+        return replace(row, value=seconds)
+
+    def finish(self) -> tuple[float, float]:
+        """The baseline's time, and its noise."""
+        self._again()
+        baseline = statistics.median(self._baselines)
+        spread = max(abs(time - baseline) for time in self._baselines) / baseline if baseline else 0.0
+        return baseline, max(spread, _LEAST_NOISE)

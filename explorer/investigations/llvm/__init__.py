@@ -1,0 +1,1 @@
+"""Two investigations that open LLVM's O3 step."""

@@ -1,0 +1,21 @@
+"""Every investigation. The drawer, the command line and the offline page are made from this list."""
+
+from __future__ import annotations
+
+from explorer.investigations import ablate, accesses, bench, bisect, layout, resources, run, sweep
+from explorer.investigations.base import Investigation, Report
+from explorer.investigations.llvm import passes, remarks
+
+_ALL: list[Investigation[..., Report]] = [
+    run.run,
+    bisect.bisect,
+    resources.resources,
+    accesses.accesses,
+    layout.layout,
+    remarks.remarks,
+    bench.bench,
+    sweep.sweep,
+    ablate.ablate,
+    passes.inside_llvm,
+]
+INVESTIGATIONS = {each.name: each for each in _ALL}

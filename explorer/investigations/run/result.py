@@ -1,0 +1,117 @@
+"""The result of one run, and how it is shown."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from explorer.investigations.base import LineNote, Report, Status
+from explorer.pipeline import Place
+from explorer.pipeline.places import with_cell_lines
+from explorer.render import pictures
+from explorer.render.markup import Html, joined, paragraph, table, tag
+from explorer.render.text import duration
+from explorer.running.comparing import ArrayComparison
+
+SIGNS = {"match": "✔", "mismatch": "✖", "error": "✖", "unchecked": "?"}
+STATUSES = {"match": Status.OK, "unchecked": Status.UNCHECKED}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RunResult(Report):
+    """`verdict` is "match", "mismatch", "unchecked" or "error". `reference` is what was compared with."""
+
+    verdict: str
+    message: str
+    outputs: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
+    reference: str = "nothing"
+    samples: tuple[float, ...] = field(default=(), repr=False)  # The seconds of each timed launch.
+    printed: str = ""
+    comparisons: tuple[ArrayComparison, ...] = ()
+    not_compared: tuple[str, ...] = ()  # Arrays that changed, and have no reference.
+    strayed: bool = False  # The error is an access outside the arguments.
+    place: Place | None = None  # The Python line of the error.
+    caveats: str = ""  # After a match: all of the message that the headline does not say.
+    interpreted: bool = False  # The reference is Triton's interpreter.
+    runs_on_cpu: bool = False  # This target cannot run here, but the CPU could.
+
+    also_in_json = ("seconds", "max_error")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", with_cell_lines(self.message))
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict == "match"
+
+    @property
+    def seconds(self) -> float:
+        """The median time of a launch, or 0 after an error."""
+        return statistics.median(self.samples) if self.samples else 0.0
+
+    @property
+    def max_error(self) -> float | None:
+        return max((comparison.max_error for comparison in self.comparisons), default=None)
+
+    def __str__(self) -> str:
+        return f"{self.verdict}: {self.message}" + (f" ({duration(self.seconds)})" if self.samples else "")
+
+    def __repr__(self) -> str:
+        return f"<RunResult {self}>"
+
+    @property
+    def status(self) -> Status:
+        return STATUSES.get(self.verdict, Status.FAILED)
+
+    def headline(self, brief: bool = False) -> str:
+        """The verdict in a few words."""
+        reference = self.reference.partition(" (")[0] if brief else self.reference
+        wrong = sum(comparison.count for comparison in self.comparisons)
+        words = {
+            "match": f"matches {reference}" + ("" if brief else f" · max error {self.max_error or 0:.3g}"),
+            "mismatch": f"{wrong:,} wrong against {reference}",
+            "unchecked": "ran, but unchecked",
+            "error": "did not finish",
+        }[self.verdict]
+        return f"{words} · {duration(self.seconds)}" if self.samples else words
+
+    def html(self) -> Html:
+        rows = [
+            (
+                tag("code", each.name),
+                "×".join(map(str, each.wrong.shape)),
+                f"{each.count:,}",
+                f"{each.max_error:.3g}",
+                f"{each.atol:.2g} + {each.rtol:.2g} × |expected|",
+            )
+            for each in self.comparisons
+        ]
+        wrong = [
+            tag(
+                "figure",
+                tag("figcaption", "Where ", tag("code", each.name), " is wrong"),
+                pictures.wrong_elements(each.wrong),
+            )
+            for each in self.comparisons
+            if each.count
+        ]
+        words = [
+            tag("p.tx-headline", SIGNS[self.verdict], " ", self.headline(), data_verdict=self.verdict),
+            paragraph(self.caveats if self.ok else self.message),
+            bool(rows) and table(["Compared", "Shape", "Wrong", "Max error", "Tolerance"], rows),
+        ]
+        return tag("div.tx-beside", tag("div.tx-stack", words), wrong)
+
+    def terminal_text(self) -> str:
+        return f"{self.printed}{self}"
+
+    def drawer_html(self) -> Html:
+        offer = tag("p", tag("button.tx-button", "Run on the CPU", type="button", data_offer="cpu"))
+        printed = tag("pre.tx-listing", self.printed[:20_000])
+        return joined(self.html(), bool(self.printed) and printed, self.runs_on_cpu and offer)
+
+    def line_notes(self) -> Iterable[LineNote]:
+        return [LineNote(self.place, "bad", self.message.partition("\n")[0])] if self.place else []

@@ -1,0 +1,96 @@
+"""Triton's axis analysis of addresses and masks, which Python can reach only through a pass's debug log.
+
+`tritongpu-coalesce` logs the facts of every load's pointer. So each value of interest is made into the
+pointer of a new load, in a copy of the module that is then thrown away.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from explorer.system.native import ChildFailed, call_in_child
+from explorer.triton_adapter.actions import Passes
+from explorer.triton_adapter.recording import NativeCall
+from explorer.triton_adapter.ttgir import Definition, Tensor, Ttgir
+
+_LOGGED = re.compile(
+    r"Considering op: .*explorer\.probe = \"(\w+)\".*\n.*"
+    r"contiguity = \[(.*?)\], divisibility = \[(.*?)\], constancy = \[(.*?)\]"
+)
+
+
+@dataclass(frozen=True)
+class Operands:
+    """`addresses` is `pointer` if that is a tensor, or the offsets from it. None for a scalar access."""
+
+    pointer: Definition
+    addresses: Definition | None
+    mask: Definition | None
+
+
+@dataclass(frozen=True)
+class AxisFacts:
+    """One number for each axis."""
+
+    contiguity: list[int]
+    divisibility: list[int]
+    mask_constancy: list[int] | None
+
+
+def facts_of(ttgir: Ttgir, accesses: Mapping[int, Operands]) -> dict[int, AxisFacts]:
+    """The facts of the access on each line."""
+    lines = list(ttgir.lines)
+    for line, operands in accesses.items():
+        lines[line - 1] = "\n".join([*_probes(line, operands), lines[line - 1]])
+    logged = {
+        label: [[int(number) for number in fact.split(",")] for fact in facts]
+        for label, *facts in _LOGGED.findall(_coalescing_log(ttgir, "\n".join(lines)))
+    }
+    if len(logged) < sum(2 if operands.mask else 1 for operands in accesses.values()):
+        raise ValueError("Triton's debug log did not give the axis analysis of this TTGIR.")
+    return {
+        line: AxisFacts(
+            logged[f"address{line}"][0],
+            logged[f"address{line}"][1],
+            logged[f"mask{line}"][2] if operands.mask else None,
+        )
+        for line, operands in accesses.items()
+    }
+
+
+def _probes(line: int, operands: Operands) -> Iterator[str]:
+    tensor = Tensor.of(operands.addresses.value) if operands.addresses else None
+    assert operands.addresses and tensor
+    pointer, pointer_type = operands.pointer.name, operands.pointer.type
+    if operands.addresses is operands.pointer:
+        yield f'tt.load {pointer} {{explorer.probe = "address{line}"}} : {pointer_type}'
+    else:
+        yield from _offset_load(f"address{line}", pointer, pointer_type, operands.addresses.name, tensor)
+    if operands.mask:
+        name = f"%explorer.mask{line}"
+        yield f"{name}.zero = arith.constant 0 : i64"
+        yield f"{name}.null = tt.int_to_ptr {name}.zero : i64 -> !tt.ptr<i8>"
+        widening = f"{tensor.holding('i1')} to {tensor.holding('i32')}"
+        yield f"{name}.wide = arith.extui {operands.mask.name} : {widening}"
+        yield from _offset_load(f"mask{line}", f"{name}.null", "!tt.ptr<i8>", f"{name}.wide", tensor)
+
+
+def _offset_load(label: str, base: str, base_type: str, offsets: str, tensor: Tensor) -> Iterator[str]:
+    name, pointers = f"%explorer.{label}", tensor.holding(base_type)
+    yield f"{name}.base = tt.splat {base} : {base_type} -> {pointers}"
+    yield f"{name} = tt.addptr {name}.base, {offsets} : {pointers}, {tensor.holding('i32')}"
+    yield f'tt.load {name} {{explorer.probe = "{label}"}} : {pointers}'
+
+
+def _coalescing_log(ttgir: Ttgir, text: str) -> str:
+    def coalesce() -> None:
+        os.environ["TRITON_LLVM_DEBUG_ONLY"] = "tritongpu-coalesce"
+        Passes(ttgir.target, (NativeCall("passes.ttgpuir.add_coalesce"),))(text)
+
+    try:
+        return call_in_child(coalesce)[1]
+    except ChildFailed as failed:  # The facts are logged before the pass changes anything.
+        return failed.stderr

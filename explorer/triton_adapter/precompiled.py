@@ -1,0 +1,62 @@
+"""Notices GPU launches of kernels that were compiled ahead and so skip `@triton.jit`, as Inductor's do."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from triton.compiler import ASTSource, CompiledKernel
+from triton.runtime import jit
+
+from explorer.triton_adapter.calls import KernelCall
+from explorer.triton_adapter.inductor import with_python
+from explorer.triton_adapter.interception import Listener
+from explorer.triton_adapter.patching import holding
+from explorer.triton_adapter.plugin import CPU, UNCONTESTED_CPU
+
+_GPU_OPTIONS = ("num_warps", "num_ctas", "num_stages", "debug", "enable_fp_fusion", "sanitize_overflow")
+_BEFORE_ARGUMENTS = 6  # A launcher takes the grid, then the stream, function, two metadata and two hooks.
+_INDUCTORS_OWN_LAUNCHER = "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER"
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def intercepted(listener: Listener) -> Iterator[None]:
+
+    def launcher_of(compiled: Any) -> Any:
+        launch = usual_launcher.fget(compiled)
+        is_from_jit = sys._getframe(1).f_globals is vars(jit)  # That launch has been noticed already.
+        if (
+            is_from_jit
+            or not isinstance(compiled.src, ASTSource)
+            or compiled.metadata.target.backend in (CPU, UNCONTESTED_CPU)
+        ):
+            return launch
+        return functools.partial(_launch_on_gpu, compiled, launch)
+
+    usual_launcher = CompiledKernel.run
+    with ExitStack() as patches:
+        patches.enter_context(holding(CompiledKernel, "run", property(launcher_of)))
+        patches.callback(_listener.reset, _listener.set(listener))
+        # On a GPU, Inductor would go round Triton's launcher.
+        if config := sys.modules.get("torch._inductor.config"):
+            patches.enter_context(holding(config, "use_static_cuda_launcher", False))
+        elif _INDUCTORS_OWN_LAUNCHER not in os.environ:
+            os.environ[_INDUCTORS_OWN_LAUNCHER] = "0"
+            patches.callback(os.environ.pop, _INDUCTORS_OWN_LAUNCHER, None)
+        yield
+
+
+def _launch_on_gpu(compiled: Any, launch: Any, x: int, y: int, z: int, *rest: Any) -> Any:
+    """Inductor keeps this function, and calls it in later blocks and outside any."""
+    if listener := _listener.get():
+        options = {name: getattr(compiled.metadata, name) for name in _GPU_OPTIONS}
+        call = KernelCall.compiled(with_python(compiled.src), options, (x, y, z), rest[_BEFORE_ARGUMENTS:])
+        listener.notice(call, call)
+    return launch(x, y, z, *rest)

@@ -1,0 +1,200 @@
+"""What an exploration starts from, a launch or a text, and how each takes to another target or setting."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from explorer.frontend import generate
+from explorer.frontend.arguments import Inputs
+from explorer.frontend.launch import Launch
+from explorer.frontend.program import Program
+from explorer.pipeline import Failure, unknown_name
+from explorer.running.references import Answer, Computed, Given, Interpreted, Reference, answer_of
+from explorer.running.specialisation import Specialisation
+from explorer.running.worker import ask
+from explorer.targets.base import Target
+from explorer.triton_adapter import kernels, shipping
+from explorer.triton_adapter.backends import default_options, parse_options
+from explorer.triton_adapter.frontend import Signature, ambient_options, signature_of
+from explorer.triton_adapter.kernels import Source
+
+_READ_BY_THE_FRONTEND = ("sanitize_overflow", "default_dot_input_precision")
+
+
+def option_names(target: Target) -> list[str]:
+    """A GPU's `arch` is in the name of its target, so it is an option only where a target offers it."""
+    has_arch = any(option.name == "arch" for option in target.options())
+    return [name for name in default_options(target.backend()) if name != "arch" or has_arch]
+
+
+def _options_among(target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
+    names = option_names(target)
+    options = {name: value for name, value in given.items() if name in names}
+    for option in target.options():
+        if isinstance(option.default, bool) and options.get(option.name) not in (True, False, None):
+            raise ValueError(f"{option.name} is True or False, not {options[option.name]!r}.")
+        if option.name == "arch" and options.get("arch") not in (None, *option.choices):
+            raise unknown_name("arch", options["arch"], option.choices)
+    parse_options(target.backend(), options)
+    return options
+
+
+class Origin(ABC):
+    sources: tuple[Source, ...]
+
+    @abstractmethod
+    def specialise(self, target: Target, settings: Mapping[str, Any]) -> Specialisation:
+        """`settings` are constexprs and options. Options that the target lacks are left out."""
+
+    @abstractmethod
+    def check_names(self, target: Target, names: Sequence[str]) -> None:
+        """Raises ValueError for a name that cannot be set."""
+
+    @property
+    def configs(self) -> list[dict[str, Any]]:
+        """The settings that the kernel's autotuner would try."""
+        return []
+
+
+class FromLaunch(Origin):
+    """A Python kernel, which the frontend can specialise again."""
+
+    def __init__(self, launch: Launch, expect: Mapping[str, Any] | Callable[..., Any] | None = None) -> None:
+        self.launch, self._expect = launch, expect
+        functions = kernels.called_by(launch.function, launch.snapshot.values.values())
+        self.sources = tuple(map(kernels.source_of, functions))
+        self._last_reference: tuple[object, Reference] | None = None
+
+    @property
+    def configs(self) -> list[dict[str, Any]]:
+        return self.launch.configs
+
+    def check_names(self, target: Target, names: Sequence[str]) -> None:
+        valid = [
+            *kernels.constexpr_names(self.launch.function),
+            *(name for config in self.configs for name in config),
+        ]
+        valid += option_names(target)
+        for name in (name for name in names if name not in valid):
+            if name in self.launch.function.arg_names:
+                raise ValueError(
+                    f"{name} is an argument, not a constexpr or an option. Explore a new launch."
+                )
+            raise unknown_name("option", name, valid)
+
+    def specialise(self, target: Target, settings: Mapping[str, Any]) -> Specialisation:
+        launch, backend = self.launch, target.backend()
+        bound = launch.bind(settings)
+        constexprs = {name: bound.snapshot.values[name] for name in kernels.constexpr_names(launch.function)}
+        if launch.signature:
+            signature = launch.signature.with_constants(constexprs)
+        else:
+            signature = signature_of(bound.function, backend, bound.snapshot.values)
+        program, failure = program_of(bound.function, target, signature, bound.options)
+        inputs, notes = bound.inputs(program), []
+        given = launch.snapshot.values
+        resized = [
+            name
+            for name in constexprs
+            if type(settings.get(name)) is int and settings[name] != given.get(name)
+        ]
+        if resized and not callable(launch.grid):
+            notes.append(
+                f"The grid is fixed at {launch.grid}. Make it a lambda if it depends on {', '.join(resized)}."
+            )
+        return Specialisation(
+            target,
+            program,
+            failure,
+            inputs,
+            self._reference(bound, program, inputs),
+            constexprs,
+            tuple(notes),
+        )
+
+    def _reference(self, bound: Launch, program: Program, inputs: Inputs) -> Reference:
+        """Most changes leave the right answer as it was, and the interpreter is slow, so the last is kept."""
+        key: object
+        reference: Reference
+        if self._expect is None:
+            reference = interpreted = Interpreted(bound, program, inputs)
+            key = interpreted.packed, inputs.grid
+        elif callable(self._expect):
+            key, reference = repr(bound.snapshot.values), Computed(self._expect, bound.snapshot, inputs)
+        elif self._last_reference:
+            return self._last_reference[1]
+        else:
+            key, reference = None, Given(answer_of(self._expect, inputs))
+        if not self._last_reference or self._last_reference[0] != key:
+            self._last_reference = key, reference
+        return self._last_reference[1]
+
+
+def program_of(
+    function: Any, target: Target, signature: Signature, keywords: Mapping[str, Any]
+) -> tuple[Program, Failure | None]:
+    options = _options_among(target, keywords)
+    if kernels.is_interpreted(function):  # Triton's own library is interpreted too in this process.
+        return ask(_generate_unpacked, shipping.pack((function, signature)), target, options)
+    return generate.generate(function, target.backend(), signature, options)
+
+
+def _generate_unpacked(
+    packed: bytes, target: Target, options: Mapping[str, Any]
+) -> tuple[Program, Failure | None]:
+    function, signature = shipping.unpack(packed)
+    return generate.generate(function, target.backend(), signature, options)
+
+
+@dataclass(frozen=True, eq=False)
+class FromText(Origin):
+    """IR with no Python behind it: text that a user gave, or a saved file."""
+
+    program: Program
+    target_name: str
+    failure: Failure | None = None
+    inputs: Inputs | None = None
+    answer: Answer = field(default_factory=Answer)
+    constexprs: Mapping[str, Any] = field(default_factory=dict)
+    sources: tuple[Source, ...] = ()
+
+    def check_names(self, target: Target, names: Sequence[str]) -> None:
+        valid = option_names(target)
+        built_in = {*self.constexprs, *_READ_BY_THE_FRONTEND}
+        if self.program.stage == "ttgir" or self.program.language == "gluon":
+            built_in |= {"num_warps", "num_ctas"}
+        for name in names:
+            if name in built_in:
+                raise ValueError(
+                    f"Changing {name} needs the kernel's Python function, and only its IR is here. "
+                    "Explore the launch again."
+                )
+            if name not in valid:
+                raise unknown_name("option", name, valid)
+
+    def specialise(self, target: Target, settings: Mapping[str, Any]) -> Specialisation:
+        options, moved = dict(self.program.options), target.name != self.target_name
+        if moved and (self.program.stage != "ttir" or self.program.language != "triton"):
+            raise ValueError(f"This IR is for {self.target_name}, not {target.name}.")
+        if moved or settings:
+            options = _options_among(target, {**options, **settings})
+        program = replace(self.program, options=options)
+        return Specialisation(target, program, self.failure, self.inputs, Given(self.answer), self.constexprs)
+
+
+def from_source(source: Any, target: Target, options: Mapping[str, Any]) -> FromText:
+    """A kernel that has a signature and no arguments."""
+    valid, signature = option_names(target), Signature.of_source(source)
+    for name in (name for name in options if name not in valid):
+        raise unknown_name("option", name, valid)
+    program, failure = program_of(source.fn, target, signature, {**ambient_options(source.fn), **options})
+    constexprs = {
+        parameter.name: signature.constants[place,]
+        for place, parameter in enumerate(program.declared)
+        if parameter.is_constexpr and (place,) in signature.constants
+    }
+    sources = tuple(map(kernels.source_of, kernels.called_by(source.fn, signature.constants.values())))
+    return FromText(program, target.name, failure, constexprs=constexprs, sources=sources)

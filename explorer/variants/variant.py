@@ -1,0 +1,299 @@
+"""The state behind an exploration: an origin, a target, settings and changes. All else follows from those."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from explorer import targets
+from explorer.frontend.launch import Launch
+from explorer.frontend.program import Program
+from explorer.frontend.values import behind_addresses
+from explorer.pipeline import Pipeline, Place, Step, StepResult, Trace, only_step, selector_of, unknown_name
+from explorer.pipeline.changes import (
+    Change,
+    Edit,
+    Insert,
+    Move,
+    PythonPass,
+    Replayed,
+    SavedPass,
+    Switch,
+    change_as_code,
+    clean_text,
+    quoted,
+)
+from explorer.running import launching
+from explorer.running.references import Expect, fits
+from explorer.running.specialisation import Specialisation
+from explorer.targets.base import Target
+from explorer.triton_adapter.calls import KernelCall
+from explorer.variants.origins import FromLaunch, Origin
+
+
+@dataclass(eq=False)
+class Variant:
+    """Immutable, except for the cached trace and the latest report of each investigation."""
+
+    origin: Origin
+    specialisation: Specialisation
+    first_target: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    changes: tuple[Change, ...] = ()
+    trace: Trace | None = field(default=None, init=False)
+    reports: dict[str, Any] = field(default_factory=dict, init=False)
+    is_as_saved: bool = field(default=False, init=False)
+    _replayed: Replayed | None = field(default=None, init=False)
+
+    @classmethod
+    def of(cls, origin: Origin, target: Target) -> Variant:
+        return cls(origin, origin.specialise(target, {}), target.name)
+
+    @classmethod
+    def of_call(cls, call: KernelCall, target: Target, expect: Any = None, strict: bool = True) -> Variant:
+        """Unless `strict`, keywords that are options of some other target are let through."""
+        origin = FromLaunch(Launch.of(call), expect)
+        if strict:
+            origin.check_names(target, sorted(call.keywords - set(origin.launch.function.arg_names)))
+        variant = cls.of(origin, target)
+        if variant.specialisation.program.casts_addresses and (indirect := behind_addresses(call.values)):
+            return cls.of(FromLaunch(Launch.of(call, indirect), expect), target)
+        return variant
+
+    @property
+    def target(self) -> Target:
+        return self.specialisation.target
+
+    @property
+    def program(self) -> Program:
+        return self.specialisation.program
+
+    @property
+    def target_names(self) -> list[str]:
+        """The targets worth offering, this one included."""
+        return list(dict.fromkeys([*targets.names(), self.target.name]))
+
+    @property
+    def option_values(self) -> dict[str, Any]:
+        return {
+            each.name: self.program.options.get(each.name, each.default) for each in self.target.options()
+        }
+
+    @property
+    def replayed(self) -> Replayed:
+        if self._replayed is None:
+            self._replayed = self.specialisation.baseline.replay(self.changes)
+        return self._replayed
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self.replayed.pipeline
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.specialisation.notes + (
+            self.replayed.notes if self.changes and not self.specialisation.failure else ()
+        )
+
+    def compile(self, on_step: Callable[[StepResult], None] | None = None) -> Trace:
+        if self.trace is None:
+            self.trace = self.specialisation.compile(self.pipeline, on_step)
+        elif on_step:
+            for step in self.trace.steps:
+                on_step(step)
+                if self.trace.error and step.id == self.trace.error.step:
+                    break
+        return self.trace
+
+    def compile_through(self, is_wanted: Callable[[Any], bool]) -> Trace:
+        """A trace that goes at least as far as the last step wanted."""
+        if self.trace:
+            return self.trace
+        steps = self.pipeline.steps
+        end = max((place for place, step in enumerate(steps, 1) if is_wanted(step)), default=0)
+        return self.specialisation.compile(Pipeline(steps[:end]))
+
+    def step(self, selector: str) -> Step:
+        if self.specialisation.failure:
+            raise ValueError(f"There are no passes, because the {self.specialisation.failure}")
+        return self.pipeline.one(selector)
+
+    def through(self, selector: str) -> tuple[Trace, StepResult]:
+        known = self.trace.steps if self.trace else ()
+        step_id = (only_step(known, selector) if known else self.step(selector)).id
+        trace = self.compile_through(lambda step: step.id == step_id)
+        return trace, only_step(trace.steps, step_id)
+
+    def ttgir(self, step: str | None = None) -> str:
+        """The TTGIR after a step, or at the end of that stage."""
+        if step:
+            return self.through(step)[1].text
+        if "ttgir" not in Stages(self):
+            raise ValueError(
+                str(self.compile().error or f'{self.target.name} has no TTGIR. Use with_target("cuda").')
+            )
+        return Stages(self)["ttgir"]
+
+    def changed(self, *new: Change) -> Variant:
+        if self.specialisation.failure:
+            raise ValueError(f"There are no passes to change, because the {self.specialisation.failure}")
+        changes = self.changes
+        for change in new:
+            changes = self.specialisation.baseline.extended(changes, change)
+        return replace(self, changes=changes)._check_saved_passes()
+
+    def edited(self, selector: str, text: str | None) -> Variant:
+        step = self.step(selector)
+        if text is not None:
+            return self.changed(
+                Edit(step.id, clean_text(text), self.specialisation.baseline.digest(step.stage))
+            )
+        changes = self.changes
+        for place in reversed(range(len(changes))):  # By effect, since the step's id may have moved on.
+            rest = (*changes[:place], *changes[place + 1 :])
+            if isinstance(changes[place], Edit) and self._edit_on(step.id, rest) != self._edit_on(
+                step.id, changes
+            ):
+                changes = rest
+        return replace(self, changes=changes)._check_saved_passes()
+
+    def _edit_on(self, step_id: str, changes: tuple[Change, ...]) -> str | None:
+        return self.specialisation.baseline.replay(changes).pipeline.one(step_id).edit
+
+    def switched(self, steps: Iterable[str], enabled: bool) -> Variant:
+        return self.changed(*(Switch(selector_of(step), enabled) for step in steps))
+
+    def with_pass(self, pass_: str | Callable[[str], str], after: str) -> Variant:
+        if not isinstance(pass_, str) and not callable(pass_):
+            raise ValueError(f"A pass is a pipeline string or a function, not {type(pass_).__name__}.")
+        what = pass_ if isinstance(pass_, str) else PythonPass(pass_)
+        return self.changed(Insert(what, self.step(after).id))
+
+    def moved(self, step: str, after: str) -> Variant:
+        return self.changed(Move(self.step(step).id, self.step(after).id))
+
+    def expecting(self, expect: Expect) -> Variant | None:
+        """The same launch, checked against `expect`. None if that does not fit it."""
+        inputs = self.specialisation.inputs
+        if not (isinstance(self.origin, FromLaunch) and inputs):
+            return None
+        if not fits(expect, self.origin.launch.snapshot.values, inputs.arrays):
+            return None
+        origin = FromLaunch(self.origin.launch, expect)
+        return replace(self, origin=origin, specialisation=origin.specialise(self.target, self.settings))
+
+    def reset(self) -> Variant:
+        return replace(self, changes=())
+
+    def with_settings(self, new: Mapping[str, Any]) -> Variant:
+        self.origin.check_names(self.target, list(new))
+        return self._respecialise(self.target, {**self.settings, **new})
+
+    def with_target(self, target: Target) -> Variant:
+        if target.name == self.target.name:
+            return self
+        return self._respecialise(target, self.settings)
+
+    def _respecialise(self, target: Target, settings: Mapping[str, Any]) -> Variant:
+        specialisation = self.origin.specialise(target, settings)
+        return replace(self, specialisation=specialisation, settings=settings)._check_saved_passes()
+
+    def _check_saved_passes(self) -> Variant:
+        """Refuses a change that gives a saved Python pass new input, since the file lacks the function."""
+        if any(isinstance(change, Insert) and isinstance(change.what, SavedPass) for change in self.changes):
+            lost = {
+                step.id: step.action
+                for step in self.pipeline.steps
+                if isinstance(step.action, SavedPass) and step.enabled
+            }
+            error = self.compile_through(lambda step: step.id in lost).error
+            if error and error.step in lost:
+                raise ValueError(lost[error.step].refusal)
+        return self
+
+    def locate_stray(self, timeout: float) -> tuple[str, Place | None]:
+        """A sentence on a stray access, and its line. Guards know only the address, so this uses `debug`."""
+        specialisation = self.specialisation
+        if (
+            not specialisation.target.shares_host_memory
+            or specialisation.program.options.get("debug")
+            or self.changes
+        ):
+            return "", None
+        checked = self.origin.specialise(specialisation.target, {**self.settings, "debug": True})
+        trace = checked.compile(checked.baseline.pipeline)
+        if trace.error or not checked.inputs:
+            return "", None
+        launched = launching.launch(checked.target, checked.program, trace, checked.inputs, min(timeout, 5))
+        return (f"With debug=True: {launched.error}", launched.place) if launched.reported else ("", None)
+
+    def as_code(self, name: str = "ex") -> str:
+        """Python that rebuilds this variant, where `name` is the exploration that it began as."""
+        calls = self._calls(brief=False)
+        line = name + "".join(calls)
+        return line if len(line) <= 100 else "(\n    " + "\n    ".join([name, *calls]) + "\n)"
+
+    @property
+    def summary(self) -> str:
+        return self.target.name + "".join(
+            call for call in self._calls(brief=True) if "with_target" not in call
+        )
+
+    def _calls(self, brief: bool) -> list[str]:
+        specialisation, calls = self.specialisation, []
+        if specialisation.target.name != self.first_target:
+            calls.append(f".with_target({quoted(specialisation.target.name)})")
+        in_use = {*specialisation.constexprs, *specialisation.program.options}
+        if settings := [
+            f"{name}={_literal(value)}" for name, value in self.settings.items() if name in in_use
+        ]:
+            calls.append(f".with_options({', '.join(settings)})")
+        changes = self.changes if brief or not self.changes else self.replayed.applied
+        return calls + [change_as_code(change, brief) for change in changes]
+
+    @property
+    def label(self) -> str:
+        program, inputs = self.program, self.specialisation.inputs
+        grid = list(inputs.grid) if inputs else []
+        while len(grid) > 1 and grid[-1] == 1:
+            grid.pop()
+        parts = [
+            f"{p.name}={p.constant}" if p.constant is not None else f"{p.name}: {p.type}"
+            for p in program.declared
+        ]
+        return f"{program.name}{grid or ''}({', '.join(parts)})" if parts else program.name
+
+
+def _literal(value: Any) -> str:
+    text = quoted(value)
+    return (
+        text.replace("triton.language.", "tl.")
+        if text.startswith("triton.")
+        else getattr(value, "__name__", text)
+    )
+
+
+class Stages(Mapping[str, str]):
+    """The last text of each stage. Looking one up compiles only as far as that."""
+
+    def __init__(self, variant: Variant) -> None:
+        self._variant = variant
+
+    def __getitem__(self, stage: str) -> str:
+        trace = self._variant.compile_through(lambda step: step.stage == stage)
+        if stage not in trace.stages:
+            error = self._variant.compile().error
+            raise KeyError(
+                f"{stage} was not reached: {error}" if error else str(unknown_name("stage", stage, self))
+            )
+        return trace.stages[stage]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variant.compile().stages)
+
+    def __len__(self) -> int:
+        return len(self._variant.compile().stages)
+
+    def __repr__(self) -> str:
+        return f"<stages {', '.join(self)}>"
