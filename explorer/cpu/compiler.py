@@ -35,7 +35,7 @@ class CpuBackend(HostBackend):
     def hash(self) -> str:
         from explorer.cpu.stages import fingerprint
 
-        return fingerprint()
+        return f"{self.target.backend}-{fingerprint()}"  # A cached kernel holds its target's name.
 
     def parse_options(self, options: dict[str, Any]) -> CpuOptions:
         from explorer.cpu.options import CpuOptions

@@ -33,7 +33,8 @@ def fingerprint() -> str:
     host = codegen.machine("native")
     facts = (host.triple, host.cpu, host.features, version("torch-mlir"), version("llvmlite"))
     digest = hashlib.sha256(repr(facts).encode())
-    for path in sorted(Path(__file__).parent.rglob("*")):
+    package = Path(__file__).parents[1]
+    for path in sorted([*package.glob("cpu/**/*"), *package.glob("triton_adapter/*")]):
         if path.is_file() and path.parent.name != "__pycache__":
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -36,6 +36,7 @@ class RunResult(Report):
     place: Place | None = None  # The Python line of the error.
     caveats: str = ""  # After a match: all of the message that the headline does not say.
     interpreted: bool = False  # The reference is Triton's interpreter.
+    warnings: tuple[str, ...] = ()  # Each reason to doubt this run.
     runs_on_cpu: bool = False  # This target cannot run here, but the CPU could.
 
     also_in_json = ("seconds", "max_error")
