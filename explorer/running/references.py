@@ -24,7 +24,7 @@ from explorer.triton_adapter import shipping
 
 Expect = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
-INTERPRETER = "NumPy (Triton's interpreter)"
+INTERPRETER = "Triton's interpreter"
 # The interpreter holds bf16 and fp8 as integers. It can move them, convert them, and take a dot of fp8.
 _ARITHMETIC_ON_BITS = re.compile(
     r"= (arith\.(?!constant|extf|truncf|bitcast|select)|math\.|tt\.clampf ).*[ x](bf16|f8E\w+)\b"

@@ -69,7 +69,7 @@ def test_aliasing_small_floats_and_the_interpreters_answer_are_kept(tmp_path):
     x, ones = normal(9)[1:], np.ones(8, ml_dtypes.bfloat16)
     explore(add)[(1,)](x, ones, x, 8, BLOCK=8).save(tmp_path / "file")
     result = load(tmp_path / "file").run()
-    assert (result.verdict, result.reference) == ("match", "NumPy (Triton's interpreter)")
+    assert (result.verdict, result.reference) == ("match", "Triton's interpreter")
     assert result.outputs["x"].tolist() == (x + 1).tolist()
 
 
