@@ -6,8 +6,10 @@ import contextlib
 import functools
 import io
 import re
+import struct
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,10 +17,13 @@ from triton import knobs
 from triton.backends.compiler import GPUTarget
 from triton.runtime.errors import PTXASError
 
+from explorer.ir.languages.ptx import without_inline_locations
 from explorer.pipeline import InvalidIR, StepError
 from explorer.triton_adapter.actions import Options
 from explorer.triton_adapter.recording import run_without_passes
 
+_INSTRUCTION_BYTES = 16
+# ptxas /tmp/a.ptx, line 49; error   : Not a name of any known instruction: 'bogus'
 _COMPLAINT = re.compile(r"^ptxas\S* (?:.*?, line (\d+); )?(?:error|fatal)\s*: (.*)", re.MULTILINE)
 
 
@@ -38,6 +43,7 @@ class Ptxas:
 def assemble(ptxas: Ptxas, ptx: str) -> tuple[bytes, str]:
     """The cubin, and what ptxas said of it. It is kept so that a launch need not assemble it again."""
     ptx = ptx.encode("ascii", "replace").decode()  # Comments name the Python file, and ptxas refuses accents.
+    ptx = "\n".join(without_inline_locations(ptx.split("\n")))  # Or the SASS would have their wrong lines.
     with knobs.nvidia.scope(), contextlib.redirect_stdout(io.StringIO()) as log:
         knobs.nvidia.dump_ptxas_log = True
         try:
@@ -56,20 +62,49 @@ def _disassembly(cubin: bytes) -> str:
         Path(file.name).write_bytes(cubin)
         flags = ["--print-code", "--print-line-info-inline", "--no-dataflow"]
         done = subprocess.run([knobs.nvidia.nvdisasm.path, *flags, file.name], capture_output=True)
-    if done.returncode:
-        raise StepError(done.stderr.decode(errors="replace").strip())
-    return done.stdout.decode(errors="replace")
+    if not done.returncode:
+        return done.stdout.decode(errors="replace")
+    # Triton does not disassemble, so the kernel has compiled all the same.
+    reason = " ".join(done.stderr.decode(errors="replace").split())
+    return f"// The instructions are not decoded, because of: {reason}\n" + "".join(_undecoded(cubin))
 
 
-@functools.cache
-def assemblable_targets() -> list[str]:
+def _undecoded(cubin: bytes) -> Iterator[str]:
+    """The instructions in each code section of the ELF file, as numbers, without the padding at its end."""
+    table, count = struct.unpack_from("<Q12xH", cubin, 0x28)
+    for flags, start, size in struct.iter_unpack("<8xQ8xQQ24x", cubin[table : table + 64 * count]):
+        if flags & 4:  # SHF_EXECINSTR
+            words = [
+                cubin[at : at + _INSTRUCTION_BYTES] for at in range(start, start + size, _INSTRUCTION_BYTES)
+            ]
+            end = max((place for place, word in enumerate(words, 1) if word != words[-1]), default=0)
+            for place, word in enumerate(words[:end]):
+                yield f"        /*{place * _INSTRUCTION_BYTES:04x}*/ 0x{word[::-1].hex()}\n"
+
+
+def _ptxas_for(capability: int) -> knobs.NvidiaTool:
     """Triton ships more than one ptxas, and picks by the architecture."""
     from triton.backends.nvidia.compiler import get_ptxas
 
-    found = []
-    for ptxas in {get_ptxas(capability).path for capability in (80, 100)}:
-        usage = subprocess.run([ptxas, "--help"], capture_output=True, text=True).stdout
-        found += [
-            int(arch) for arch in re.findall(r"'sm_(\d+)'", usage) if get_ptxas(int(arch)).path == ptxas
-        ]
-    return [f"cuda:{capability}" for capability in sorted(set(found)) if capability >= 70]
+    return get_ptxas(capability)
+
+
+def cuda_release(capability: int) -> int:
+    """Of the cubins for such a GPU, such as 13. A driver loads those of its own release and earlier ones."""
+    return int(_ptxas_for(capability).version.partition(".")[0])
+
+
+def assemblable_targets() -> list[str]:
+    found = {
+        capability
+        for path in {_ptxas_for(sample).path for sample in (80, 100)}
+        for capability in _capabilities(path)
+        if capability >= 70 and _ptxas_for(capability).path == path
+    }
+    return [f"cuda:{capability}" for capability in sorted(found)]
+
+
+@functools.cache
+def _capabilities(ptxas: str) -> list[int]:
+    usage = subprocess.run([ptxas, "--help"], capture_output=True, text=True).stdout
+    return [int(arch) for arch in re.findall(r"'sm_(\d+)'", usage)]

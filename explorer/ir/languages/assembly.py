@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from explorer.ir.languages.base import Language, PlaceChain, names_pattern, place_in, unescape
 
@@ -26,6 +26,8 @@ _FILE_DIRECTIVE = re.compile(r'\s*\.file\s+(\d+)\s+(?:"[^"]*"\s+)?"([^"]*)"')
 _LOC_DIRECTIVE = re.compile(r"\s*\.loc\s+(\d+) (\d+) (\d+)(?:.*inlined_at (\d+) (\d+) (\d+))?")
 # .loc 2 293 36  # standard.py:293:36 @[ add.py:14:20 ]
 _CALLER_COMMENT = re.compile(r"@\[ (.+?):(\d+)")
+# "// begin inline asm" in PTX, and ";;#ASMSTART" in AMDGCN
+_INLINE_MARK = re.compile(r"\s*(?:(// begin inline asm|;;#ASMSTART)|// end inline asm|;;#ASMEND)")
 
 
 def readable(lines: Sequence[str], debug: re.Pattern[str] = _DEBUG_DIRECTIVE) -> list[int]:
@@ -49,6 +51,15 @@ def defines(row: str, start: int, stop: int, head: re.Pattern[str] = HEAD) -> bo
     return found is not None and found.end() == start
 
 
+def in_inline_assembly(lines: Sequence[str]) -> Iterator[bool]:
+    """For each line, whether it is between the comments that LLVM puts round inline assembly."""
+    inside = False
+    for line in lines:
+        mark = _INLINE_MARK.match(line)
+        inside = bool(mark[1]) if mark else inside
+        yield inside and not mark
+
+
 def origins(lines: Sequence[str]) -> list[PlaceChain]:
     """A `.loc` holds until the next. PTX names its caller by position; other targets do so in a comment."""
     directives = filter(None, map(_FILE_DIRECTIVE.match, lines))
@@ -56,7 +67,7 @@ def origins(lines: Sequence[str]) -> list[PlaceChain]:
     by_position: dict[tuple[str, ...], PlaceChain] = {}
     origins: list[PlaceChain] = []
     current: PlaceChain = ()
-    for line in lines:
+    for line, inline in zip(lines, in_inline_assembly(lines), strict=True):
         if loc := _LOC_DIRECTIVE.match(line):
             callers = tuple(place_in(*caller) for caller in _CALLER_COMMENT.findall(line))
             if loc[4]:
@@ -64,7 +75,8 @@ def origins(lines: Sequence[str]) -> list[PlaceChain]:
             current = by_position[loc.groups()[:3]] = (place_in(files.get(loc[1], ""), loc[2]), *callers)
         elif "func_end" in line:
             current = ()
-        origins.append(current if INSTRUCTION.match(line) else ())
+        is_code = INSTRUCTION.match(line) or (inline and line.strip())  # Its author need not indent.
+        origins.append(current if is_code else ())
     return origins
 
 

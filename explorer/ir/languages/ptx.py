@@ -3,9 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from explorer.ir.languages import assembly
 from explorer.ir.languages.base import Language, names_pattern
+
+# .loc 1 16 13
+_LOC = re.compile(r"\s*\.loc\s")
+
+
+def without_inline_locations(lines: Sequence[str]) -> list[str]:
+    """Blanks each `.loc` inside inline assembly, which the `.loc` before it describes.
+
+    Newer LLVMs count a line further for each line of that assembly, as if it were written out in the Python.
+    """
+    inside = assembly.in_inline_assembly(lines)
+    return ["" if inline and _LOC.match(line) else line for line, inline in zip(lines, inside, strict=True)]
 
 
 def _defines(row: str, start: int, stop: int) -> bool:
@@ -17,7 +30,7 @@ PTX = Language(
     "ptx",
     signature=re.compile(r"(?m)^\.version \d"),
     readable=assembly.readable,
-    origins=assembly.origins,
+    origins=lambda lines: assembly.origins(without_inline_locations(lines)),
     names=names_pattern(r"(?P<name>%[a-z]{1,2}\d+\b|\$L__\w+|%bb\.\d+)"),
     defines=_defines,
     function=re.compile(r".*\.(?:entry|func)\b"),

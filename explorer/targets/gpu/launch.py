@@ -96,7 +96,10 @@ class DeviceLaunch:
                 f"The kernel needs {binary.shared:,} bytes of shared memory, and the {self._gpu.name} has "
                 f"{self._gpu.shared_memory:,}. Use smaller blocks or a lower num_stages."
             )
-        module = driver.call("cuModuleLoadData", binary.cubin)
+        try:
+            module = driver.call("cuModuleLoadData", binary.cubin)
+        except LaunchError as error:
+            raise LaunchError(f"{driver.why_too_old(self._gpu) or ''} {error}".strip()) from None
         self._cleanup.callback(driver.api().cuModuleUnload, module)
         function = driver.call("cuModuleGetFunction", module, binary.name.encode())
         attributes = driver.api().CUfunction_attribute

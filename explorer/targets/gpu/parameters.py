@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from explorer.frontend.arguments import Argument, Array, Descriptor, numpy_dtype
+from explorer.frontend.arguments import Argument, Array, Descriptor
 from explorer.frontend.program import Parameter
 from explorer.targets.base import LaunchError
 from explorer.targets.gpu import driver
 from explorer.triton_adapter.backends import DESCRIPTORS_ROUND_TO_TF32
 
-_FLOATS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
+_FLOATS = {"fp16": "float16", "fp32": "float32", "fp64": "float64"}
 _TENSOR_MAP_BYTES = 128
 _HOST_ELEMENT_TYPE = {8: 10, 9: 8, 10: 9}  # The GPU and the driver number three float types differently.
 _TF32_ELEMENTS = 11
@@ -38,9 +38,11 @@ def packed(
 
 
 def scalar(kind: str, value: float) -> bytes:
+    if kind == "bf16":  # Triton's launcher takes the top half of an fp32, and does not round.
+        return scalar("fp32", value)[2:]
     if kind in _FLOATS:
         with np.errstate(over="ignore"):
-            return np.array(value).astype(numpy_dtype(_FLOATS[kind])).tobytes()
+            return np.array(value).astype(_FLOATS[kind]).tobytes()
     size = (int(kind[1:]) + 7) // 8
     return (int(value) % 256**size).to_bytes(size, "little")
 

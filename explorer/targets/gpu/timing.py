@@ -40,7 +40,7 @@ def timings(launch: Callable[[], object], written: Sequence[tuple[int, int]], bu
                 launch()
                 driver.call("cuEventRecord", end, _STREAM)
             driver.call("cuCtxSynchronize")
-            return [driver.call("cuEventElapsedTime", start, end) / 1000 for start, end in events[:count]]
+            return [driver.seconds_between(start, end) for start, end in events[:count]]
 
         count = max(1, int(min(budget, _BATCH_SECONDS) / max(batch(1)[0], 1e-6)))
         if count > 1:

@@ -8,6 +8,8 @@ import sys
 import numpy as np
 import pytest
 import torch
+import triton
+import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from explorer import explore
@@ -37,6 +39,7 @@ def test_a_descriptor_that_became_pointers_has_the_widths_that_the_ptx_declares(
         ("u64", 2**63, struct.pack("Q", 2**63)),
         ("fp16", 0.1, struct.pack("e", 0.1)),
         ("bf16", 1.5, struct.pack("f", 1.5)[2:]),
+        ("bf16", 0.1, struct.pack("f", 0.1)[2:]),  # Rounding would give the next one up.
         ("fp32", 1e300, struct.pack("f", float("inf"))),
     ],
 )
@@ -47,3 +50,18 @@ def test_scalars(kind, value, expected):
 def test_a_bf16_scalar_needs_no_earlier_import():
     code = "from explorer.targets.gpu.parameters import scalar; print(scalar('bf16', 1.5).hex())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "c03f"
+
+
+@triton.jit
+def widened(out, value: tl.bfloat16):
+    tl.store(out, value.to(tl.float32))
+
+
+@pytest.mark.gpu
+def test_a_bf16_scalar_is_cut_as_tritons_launcher_cuts_it():
+    ex = explore(widened, "cuda", expect={})[(1,)](np.zeros(1, np.float32), 0.1)
+    if ex.why_not_runnable:
+        pytest.skip("needs an NVIDIA GPU")
+    stock = torch.zeros(1, device="cuda")
+    widened[(1,)](stock, 0.1)
+    assert ex.run().outputs["out"].item() == stock.item() == 0.099609375
