@@ -11,7 +11,7 @@ from explorer.cpu import plain_launch
 from explorer.running.references import Expect, check_expect
 from explorer.running.specialisation import TIMEOUT, check_seconds
 from explorer.running.worker import compilers
-from explorer.triton_adapter import interception, precompiled
+from explorer.triton_adapter import autotuning, interception, precompiled
 from explorer.triton_adapter.host_patches import host_patches
 
 
@@ -27,6 +27,7 @@ def capture(target: str = "cpu", expect: Expect = None, timeout: float = TIMEOUT
     compilers.warm()
     with (
         host_patches(),  # An autotuner's `reset_to_zero` would otherwise refuse NumPy arrays.
+        autotuning.tuning_apart(),
         interception.intercepted(found),
         precompiled.intercepted(found),
         plain_launch.intercepted(found.launch_compiled),

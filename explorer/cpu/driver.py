@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import Any
 
@@ -86,8 +86,10 @@ class _Event:
 @contextmanager
 def use_cpu() -> Iterator[None]:
     """Within the block, every thread's Triton launches run on the CPU, even where there is a GPU."""
+    from explorer.triton_adapter.autotuning import tuning_apart
     from explorer.triton_adapter.backends import active_driver
     from explorer.triton_adapter.host_patches import host_patches
 
-    with host_patches(), active_driver(CpuDriver(patch_for_good=False), CpuBackend):
+    apart = nullcontext() if CpuDriver.is_active() else tuning_apart()
+    with host_patches(), apart, active_driver(CpuDriver(patch_for_good=False), CpuBackend):
         yield

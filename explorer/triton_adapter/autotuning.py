@@ -1,12 +1,23 @@
-"""Asks an autotuner what it would try and what it has chosen, without running anything."""
+"""What an autotuner would try and what it has chosen. Its choices on the CPU are kept from a GPU."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from triton.runtime.autotuner import Autotuner
+
+from explorer.triton_adapter.backends import active_target
+from explorer.triton_adapter.calls import KernelCall
+from explorer.triton_adapter.patching import wrapping
+from explorer.triton_adapter.plugin import CPU, UNCONTESTED_CPU
+
+_RESULTS = ("best_config", "configs_timings", "bench_time")  # For people to read. No launch does.
+_cpu_choices: WeakKeyDictionary[Any, dict[Any, Any]] = WeakKeyDictionary()
 
 
 def is_autotuner(decorator: object) -> bool:
@@ -28,4 +39,24 @@ def chosen_configs(tuner: Any, arguments: Mapping[str, Any]) -> list[Any]:
     passed = [value for name, value in arguments.items() if name in tuner.arg_names]
     key = [arguments[name] for name in tuner.keys if name in arguments]
     key += [str(value.dtype) for value in passed if hasattr(value, "dtype")]
-    return [config for known, config in tuner.cache.items() if repr(known) == repr(tuple(key))]
+    choices = [*tuner.cache.items(), *_cpu_choices.get(tuner, {}).items()]
+    return [config for known, config in choices if repr(known) == repr(tuple(key))]
+
+
+def tuning_apart() -> AbstractContextManager[None]:
+    """An autotuner's cache does not know of devices, so a GPU would reuse what was fastest on the CPU."""
+    return wrapping(Autotuner, "run", _tune_apart)
+
+
+def _tune_apart(run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    call = KernelCall(tuner, None, dict(zip(tuner.arg_names, args, strict=False)) | kwargs, frozenset(kwargs))
+    if isinstance(tuner.cache, ChainMap) or not call.is_on_host:  # With a ChainMap, it is a twin already.
+        return run(tuner, *args, **kwargs)
+    twin = copy.copy(tuner)  # Another thread may be launching the tuner itself on a GPU.
+    twin.cache = ChainMap(_cpu_choices.setdefault(tuner, {}), tuner.cache)
+    # On disk, timings are filed under the active driver's target.
+    twin.cache_results = tuner.cache_results and active_target().backend in (CPU, UNCONTESTED_CPU)
+    try:
+        return run(twin, *args, **kwargs)
+    finally:
+        vars(tuner).update({name: value for name, value in vars(twin).items() if name in _RESULTS})

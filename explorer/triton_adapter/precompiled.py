@@ -21,7 +21,9 @@ from explorer.triton_adapter.plugin import CPU, UNCONTESTED_CPU
 
 _GPU_OPTIONS = ("num_warps", "num_ctas", "num_stages", "debug", "enable_fp_fusion", "sanitize_overflow")
 _BEFORE_ARGUMENTS = 6  # A launcher takes the grid, then the stream, function, two metadata and two hooks.
-_INDUCTORS_OWN_LAUNCHER = "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER"
+_INDUCTORS_CONFIG = "torch._inductor.config"
+_OWN_LAUNCHER = "use_static_cuda_launcher"
+_OWN_LAUNCHER_VARIABLE = "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER"
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
@@ -45,12 +47,20 @@ def intercepted(listener: Listener) -> Iterator[None]:
         patches.enter_context(holding(CompiledKernel, "run", property(launcher_of)))
         patches.callback(_listener.reset, _listener.set(listener))
         # On a GPU, Inductor would go round Triton's launcher.
-        if config := sys.modules.get("torch._inductor.config"):
-            patches.enter_context(holding(config, "use_static_cuda_launcher", False))
-        elif _INDUCTORS_OWN_LAUNCHER not in os.environ:
-            os.environ[_INDUCTORS_OWN_LAUNCHER] = "0"
-            patches.callback(os.environ.pop, _INDUCTORS_OWN_LAUNCHER, None)
+        if hasattr(config := sys.modules.get(_INDUCTORS_CONFIG), _OWN_LAUNCHER):
+            patches.enter_context(holding(config, _OWN_LAUNCHER, False))
+        elif _OWN_LAUNCHER_VARIABLE not in os.environ:
+            os.environ[_OWN_LAUNCHER_VARIABLE] = "0"
+            patches.callback(_restore_inductors_default)
         yield
+
+
+def _restore_inductors_default() -> None:
+    """If the block was the first to import Inductor, that took our variable for its default."""
+    os.environ.pop(_OWN_LAUNCHER_VARIABLE, None)
+    config: Any = sys.modules.get(_INDUCTORS_CONFIG)
+    if hasattr(config, _OWN_LAUNCHER):
+        config._config[_OWN_LAUNCHER].default = config.static_cuda_launcher_default()
 
 
 def _launch_on_gpu(compiled: Any, launch: Any, x: int, y: int, z: int, *rest: Any) -> Any:
