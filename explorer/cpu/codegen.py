@@ -7,11 +7,14 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from explorer.ir.languages.base import STRING
 from explorer.pipeline import InvalidIR, StepError, unknown_name
 
 _X86 = "x86_64-unknown-linux-gnu"
 _AVX2 = "+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+movbe"
 _AVX512 = f"{_AVX2},+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl"
+# movq %rax, (%rsp)   # 8-byte Spill
+_COMMENT = re.compile(rf"({STRING})| *(?:#|//) .*")
 
 
 @functools.cache
@@ -141,4 +144,7 @@ class Generate:
 
     def __call__(self, text: str) -> str:
         target_machine = machine(self.arch).target_machine()
-        return str(target_machine.emit_assembly(parse(text, target_machine)))
+        target_machine.set_asm_verbosity(True)  # Only a comment says which line called an inlined function.
+        verbose = target_machine.emit_assembly(parse(text, target_machine)).split("\n")
+        lines = (line if line.startswith("\t.loc\t") else _COMMENT.sub(r"\1", line) for line in verbose)
+        return "".join(f"{line}\n" for line in lines if line)

@@ -23,10 +23,15 @@ def host_target() -> GPUTarget:
 class CpuBackend(HostBackend):
     """Tells Triton's frontend what the CPU takes, and gives it the stages from TTIR to an object file."""
 
-    binary_ext = "o"
-
     def __init__(self, target: GPUTarget | None = None) -> None:
         super().__init__(target or host_target())
+
+    @property
+    def binary_ext(self) -> str:
+        """Under TRITON_STORE_BINARY_ONLY, Triton keeps a binary only if it is named like a GPU's."""
+        from explorer.triton_adapter.knobs import stores_binary_only
+
+        return "hsaco" if stores_binary_only() else "o"
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
@@ -35,11 +40,15 @@ class CpuBackend(HostBackend):
     def hash(self) -> str:
         from explorer.cpu.stages import fingerprint
 
-        return f"{self.target.backend}-{fingerprint()}"  # A cached kernel holds its target's name.
+        # A cached kernel holds its target's name, and its binary under that extension.
+        return f"{self.target.backend}-{self.binary_ext}-{fingerprint()}"
 
     def parse_options(self, options: dict[str, Any]) -> CpuOptions:
         from explorer.cpu.options import CpuOptions
+        from explorer.triton_adapter.knobs import forbids_fp_fusion
 
+        if forbids_fp_fusion(options.get("enable_fp_fusion")):
+            options = options | {"enable_fp_fusion": False}
         # Inductor names no architecture, and sets `debug` on every kernel only to keep its own assertions.
         defaults = {"arch": self.target.arch} if self.target.arch else {"sanitize_memory": False}
         return CpuOptions.of(defaults | options)
@@ -47,7 +56,7 @@ class CpuBackend(HostBackend):
     def add_stages(self, stages: dict[str, Any], options: CpuOptions, language: Language) -> None:
         from explorer.cpu.stages import triton_stages
 
-        stages.update(triton_stages(options, language))
+        stages.update(triton_stages(options, language, self.binary_ext))
 
     def load_dialects(self, context: Any) -> None:
         """The CPU needs none beyond Triton's own."""

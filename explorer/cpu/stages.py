@@ -46,7 +46,7 @@ def _refuse_gluon(module: Any, metadata: dict[str, Any]) -> str:
     raise CpuCompilationError(f"{kernel} is a Gluon kernel, in a GPU's layouts, and cannot run on the CPU.")
 
 
-def triton_stages(options: CpuOptions, language: Language) -> dict[str, Stage]:
+def triton_stages(options: CpuOptions, language: Language, binary_ext: str) -> dict[str, Stage]:
     """Each stage makes its text from the last one's. The last makes the object file that is loaded."""
     if language is not Language.TRITON:
         return dict.fromkeys(("glir", "ttgir"), _refuse_gluon)  # Its first stage, in newer Tritons and older.
@@ -66,7 +66,9 @@ def triton_stages(options: CpuOptions, language: Language) -> dict[str, Stage]:
         stages[name] = functools.partial(compile_stage, name)
         if name in ALIASES:
             stages[ALIASES[name]] = lambda text, metadata: text
-    stages["o"] = lambda text, metadata: linking.assemble(text) if codegen.runs_here(options.arch) else b""
+    stages[binary_ext] = lambda text, metadata: (
+        linking.assemble(text) if codegen.runs_here(options.arch) else b""
+    )
     return stages
 
 

@@ -122,6 +122,10 @@ class Exploration:
         """Figures of the final code, such as registers and spills."""
         return dict(resources(self.variant).figures)
 
+    def lines(self, stage: str) -> list[int | None]:
+        """For each line of a stage's text, its line in the kernel's Python file, or None."""
+        return self.variant.lines(stage)
+
     def before(self, step: str) -> str:
         """The text that goes into a step."""
         trace, result = self.variant.through(step)

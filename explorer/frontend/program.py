@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from explorer.pipeline import Knobs
+from explorer.pipeline.changes import Override
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -37,6 +40,8 @@ class Program:
     parameters: tuple[Parameter, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)  # For the backend's `parse_options`.
     declared: tuple[Declared, ...] = ()  # Empty for IR given as text.
+    knobs: Knobs | None = None  # Triton's, as they were when it was made. None is those set at the time.
+    override: Override | None = None  # The file that the option `ir_override` names, as it was then.
 
     @property
     def casts_addresses(self) -> bool:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections import Counter, OrderedDict
+from collections.abc import Hashable
 from dataclasses import replace
 
-from explorer.pipeline.step import Action, Outcome
+from explorer.pipeline.step import Outcome
 
 _ENTRY_OVERHEAD = 500
 
@@ -17,19 +18,19 @@ class Cache:
     def __init__(self, limit: int = 128 << 20) -> None:
         self.limit = limit
         self.size = 0
-        self._entries: OrderedDict[tuple[Action, str], Outcome] = OrderedDict()
+        self._entries: OrderedDict[tuple[Hashable, str], Outcome] = OrderedDict()
         self._texts: dict[str, str] = {}
         self._uses: Counter[str] = Counter()
         self._lock = threading.Lock()
 
-    def get(self, action: Action, text: str) -> Outcome | None:
+    def get(self, action: Hashable, text: str) -> Outcome | None:
         with self._lock:
             outcome = self._entries.get((action, text))
             if outcome is not None:
                 self._entries.move_to_end((action, text))
             return outcome
 
-    def put(self, action: Action, text: str, outcome: Outcome) -> Outcome:
+    def put(self, action: Hashable, text: str, outcome: Outcome) -> Outcome:
         """Returns the outcome as it is kept, sharing its text with any equal one."""
         with self._lock:
             if (action, text) in self._entries:

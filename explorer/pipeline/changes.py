@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from explorer.pipeline.step import Pipeline, Step, StepError
+from explorer.pipeline.step import Action, Pipeline, Step, StepError
 
 SIZE_LIMIT = 64 << 20  # Characters in one text. The largest real dumps have a few million.
+_OVERRIDE = "the file of ir_override"
 
 
 def check_size(text: str, error: type[Exception] = ValueError) -> str:
@@ -64,6 +65,17 @@ class SavedPass:
         if text != self.before or not self.after:
             raise StepError(self.refusal)
         return self.after
+
+
+@dataclass(frozen=True)
+class Override:
+    """A file's text, in place of what the steps before have made."""
+
+    path: str
+    text: str = field(repr=False)
+
+    def __call__(self, text: str) -> str:
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -126,14 +138,24 @@ class Baseline:
 
     def replay(self, changes: Sequence[Change]) -> Replayed:
         pipeline, applied, notes = self.pipeline, [], []
+        idle_switches, cut_off = [], []
         for change in changes:
             try:
-                pipeline = self.apply(change, pipeline)
-                applied.append(change)
+                before, pipeline = pipeline, self.apply(change, pipeline)
             except ValueError as error:
-                if not isinstance(change, Switch):
-                    notes.append(f"{change_as_code(change, brief=True)[1:]} does not apply here. {error}")
-        return Replayed(pipeline, tuple(applied), tuple(notes))
+                if isinstance(change, Switch):
+                    idle_switches.append(_call(change))
+                else:
+                    notes.append(f"{_call(change)} does not apply here. {error}")
+                continue
+            applied.append(change)
+            # An edit may well have been made from the text that earlier switches and passes gave.
+            if not isinstance(change, Edit) and _is_cut_off(before, pipeline):
+                cut_off.append(change)
+        if idle_switches:
+            verb = "does" if len(idle_switches) == 1 else "do"
+            notes.append(f"{', '.join(idle_switches)} {verb} not apply here: there is no such switch.")
+        return Replayed(pipeline, tuple(applied), (*notes, *_notes_on_replaced(pipeline, cut_off)))
 
     def extended(self, changes: Sequence[Change], change: Change) -> tuple[Change, ...]:
         """`changes` and then `change`, less what it overrides. A switch put back leaves no trace."""
@@ -153,7 +175,44 @@ class Baseline:
 class Replayed:
     pipeline: Pipeline
     applied: tuple[Change, ...]
-    notes: tuple[str, ...]  # On the edits, passes and moves that did not fit.
+    notes: tuple[str, ...]  # On the changes that did not fit, or that do not reach the final code.
+
+
+def replaced_steps(pipeline: Pipeline) -> tuple[tuple[Step, ...], str]:
+    """The steps whose work the last edit or `ir_override` throws away, and its name in a sentence."""
+    for place, step in reversed(list(enumerate(pipeline.steps))):
+        if step.edited:
+            return pipeline.steps[: place + 1], f"the edit after {step.id}"
+        if _is_override(step):
+            return pipeline.steps[:place], _OVERRIDE
+    return (), ""
+
+
+def _is_override(step: Step) -> bool:
+    return isinstance(step.action, Override) and step.enabled
+
+
+def _is_cut_off(before: Pipeline, after: Pipeline) -> bool:
+    """Whether a change altered steps whose work is thrown away, and no others."""
+
+    def rest(pipeline: Pipeline) -> list[tuple[Action, bool]]:
+        return [(step.action, step.enabled) for step in pipeline.steps[len(replaced_steps(pipeline)[0]) :]]
+
+    return before != after and rest(before) == rest(after)
+
+
+def _notes_on_replaced(pipeline: Pipeline, cut_off: Sequence[Change]) -> Iterator[str]:
+    replaced, replacement = replaced_steps(pipeline)
+    for change in cut_off if replaced else ():
+        yield f"{_call(change)} has no effect on the final code, which comes from {replacement}."
+    for step in replaced:
+        own = f"the edit after {step.id}" if step.edited else _OVERRIDE if _is_override(step) else None
+        if own and own != replacement:
+            yield f"The final code comes from {replacement} alone, which overrides {own}."
+
+
+def _call(change: Change) -> str:
+    return change_as_code(change, brief=True)[1:]
 
 
 def _overrides(new: Change, old: Change) -> bool:

@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 # An action is a cache key and crosses to the worker, so it is a module-level function or a frozen
 # dataclass whose fields are everything that its output depends on.
 Action = Callable[[str], str]
+# Environment variables that the compiler obeys, in order of name. With the action, they key its outcome.
+Knobs = tuple[tuple[str, str], ...]
 AnyStep = TypeVar("AnyStep", bound=Any)  # A step, or its result.
 
 
@@ -62,6 +64,9 @@ class Step:
     id: str = ""  # `name#k`, given by `Pipeline.of`.
     inserted: bool = False  # A user put it here, or moved it here.
     edit: str | None = field(default=None, repr=False)  # The user's text, in place of what the action makes.
+    knobs: Knobs | None = None  # What it runs under. None is whatever is set at the time.
+    # Refuses the final text, whoever wrote it, where no later step reads that.
+    check: Action | None = field(default=None, repr=False)
 
     @property
     def edited(self) -> bool:
@@ -182,4 +187,5 @@ class Pipeline:
     @classmethod
     def _placed(cls, new: Step, anchor: Step, steps: Sequence[Step]) -> Pipeline:
         place = steps.index(anchor) + 1
-        return cls.of([*steps[:place], replace(new, stage=anchor.stage, inserted=True), *steps[place:]])
+        placed = replace(new, stage=anchor.stage, knobs=anchor.knobs, inserted=True)
+        return cls.of([*steps[:place], placed, *steps[place:]])

@@ -8,11 +8,13 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from explorer.ir import error_lines
 from explorer.pipeline import (
     Action,
     Cache,
     Failure,
     InvalidIR,
+    Knobs,
     Outcome,
     Pipeline,
     Step,
@@ -22,35 +24,38 @@ from explorer.pipeline import (
     perform,
     trace_of,
 )
-from explorer.pipeline.changes import PythonPass, SavedPass, check_size
+from explorer.pipeline.changes import Override, PythonPass, SavedPass, check_size
 from explorer.running import jobs
 from explorer.running.worker import WorkerLost, compilers
 from explorer.triton_adapter.actions import invalid_ir_in
+from explorer.triton_adapter.knobs import present_knobs
 
 cache = Cache()
 _log = logging.getLogger(__name__)
 
 
-def execute(action: Action, text: str) -> Outcome:
-    if (known := cache.get(action, text)) is not None:
+def execute(action: Action, text: str, knobs: Knobs | None = None) -> Outcome:
+    knobs = present_knobs() if knobs is None else knobs
+    key = action, knobs
+    if (known := cache.get(key, text)) is not None:
         return known
-    if isinstance(action, PythonPass | SavedPass):
-        return cache.put(action, text, perform(action, text))
+    if isinstance(action, PythonPass | SavedPass | Override):
+        return cache.put(key, text, perform(action, text))
     start = time.perf_counter()
     try:
-        reply = compilers.call(_perform, action, text)
+        reply = compilers.call(_perform, action, text, knobs=knobs)
     except WorkerLost as lost:
         reason = "\n".join([f"The compiler {lost}.", *lost.diagnostics.strip().splitlines()[:4]])
         outcome = Outcome(
             "", time.perf_counter() - start, lost.diagnostics, reason, invalid=invalid_ir_in(lost.diagnostics)
         )
         # A timeout or a kill says more about the machine than about the pass, so it is not remembered.
-        return outcome if lost.signal in (None, signal.SIGKILL) else cache.put(action, text, outcome)
+        return outcome if lost.signal in (None, signal.SIGKILL) else cache.put(key, text, outcome)
     outcome = reply.result()
     if outcome.internal:
         _log.error("Internal error in %.200r\n%s", action, outcome.diagnostics)
     diagnostics = (outcome.diagnostics + reply.printed + reply.diagnostics).strip()
-    return cache.put(action, text, replace(outcome, diagnostics=diagnostics))
+    return cache.put(key, text, replace(outcome, diagnostics=diagnostics))
 
 
 def _perform(action: Action, text: str) -> Outcome:
@@ -63,10 +68,12 @@ def compile_text(
     """`usual` is the pipeline before the user's changes, which a failure is explained by."""
     places = {step.id: place for place, step in enumerate(pipeline.steps, 1)}
     outcomes: list[Outcome] = []
+    end = usual.steps[-1] if usual.steps else None
+    knobs = end.knobs if end and end.knobs is not None else present_knobs()
     with jobs.task(len(places)) as report:
 
         def run(action: Action, text: str) -> Outcome:
-            outcomes.append(execute(action, text))
+            outcomes.append(execute(action, text, knobs))
             return outcomes[-1]
 
         def finished(step: StepResult) -> None:
@@ -75,9 +82,14 @@ def compile_text(
             report(f"Compiling: {step.name}", places[step.id])
 
         trace = trace_of(pipeline, source, run, finished)
-    if not trace.error or trace.error.internal:
-        return trace
-    return replace(trace, error=_explain(trace, trace.error, outcomes[-1].invalid, pipeline, usual))
+        error, earlier = trace.error, pipeline.steps[: places[trace.error.step] - 1 if trace.error else None]
+        if not error and end and end.check and earlier and earlier[-1].stage == end.stage:
+            checked = run(end.check, trace.steps[-1].text)
+            if checked.error is not None:
+                error = Failure(earlier[-1].id, checked.error, checked.line, internal=checked.internal)
+    if error and not error.internal:
+        error = _explain(error, outcomes[-1].invalid, earlier, usual, trace)
+    return replace(trace, error=error)
 
 
 def switched_off(pipeline: Pipeline, usual: Pipeline) -> list[str]:
@@ -104,16 +116,28 @@ def advice(pipeline: Pipeline, usual: Pipeline, compiled: bool = False) -> str:
 
 
 def _explain(
-    trace: Trace, failure: Failure, invalid: InvalidIR | None, pipeline: Pipeline, usual: Pipeline
+    failure: Failure, invalid: InvalidIR | None, earlier: tuple[Step, ...], usual: Pipeline, trace: Trace
 ) -> Failure:
-    place = [step.id for step in pipeline.steps].index(failure.step)
-    *_, writer = None, *(step for step in pipeline.steps[:place] if step.enabled or step.edited)
+    """`earlier` are the steps that made the text which was refused."""
+    text = trace.steps[len(earlier) - 1].text if earlier else trace.source
+    *_, writer = None, *(step for step in earlier if step.enabled or step.edited)
+    if invalid and writer and (writer.edited or isinstance(writer.action, PythonPass | Override)):
+        return blame_writer(writer, text, invalid)
+    if failure.line:
+        failure = replace(failure, line=error_lines.in_kernel(failure.line, text, trace.source))
+    elif place := (
+        error_lines.at(invalid.ir_line, text, trace.source)
+        if invalid
+        else error_lines.named_by(failure.message, trace.source)
+    ):
+        first, *rest = failure.message.split("\n")
+        message = "\n".join([f"{first} ({place.file}:{place.line})", *rest])
+        failure = replace(failure, message=message, line=place.line)
     if invalid and not writer:
         return replace(failure, ir_line=invalid.ir_line)
-    if invalid and writer and (writer.edited or isinstance(writer.action, PythonPass)):
-        return blame_writer(writer, trace.before(failure.step), invalid)
-    earlier = advice(Pipeline(pipeline.steps[:place]), usual)
-    return replace(failure, message=f"{failure.message.rstrip()}\n{earlier}".rstrip())
+    return replace(
+        failure, message=f"{failure.message.rstrip()}\n{advice(Pipeline(earlier), usual)}".rstrip()
+    )
 
 
 def blame_writer(writer: Step, text: str, invalid: InvalidIR) -> Failure:
@@ -121,4 +145,5 @@ def blame_writer(writer: Step, text: str, invalid: InvalidIR) -> Failure:
     line, whose = invalid.ir_line, "edited text" if writer.edited else "text that it returned"
     excerpt = "".join(text.split("\n")[line - 1 : line]).strip()
     message = f"Line {line} of the {whose} is not valid: {invalid.reason}\n    {excerpt:.200}"
-    return Failure(writer.id, message, invalid.line, line)
+    place = error_lines.at(line, text, text)
+    return Failure(writer.id, message, place.line if place else invalid.line, line)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import os
+import queue
 import selectors
 import signal
 import socket
@@ -12,14 +14,17 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from explorer.frontend.program import Program
+from explorer.pipeline import Knobs, Step
 from explorer.running import jobs
 from explorer.running.channel import Channel, decode
+from explorer.triton_adapter.knobs import knob_names, present_knobs
 
 T = TypeVar("T")
 
@@ -55,11 +60,14 @@ class Reply(Generic[T]):
 
 
 class _Worker:
-    def __init__(self, interpreting: bool) -> None:
+    """Its knobs never change: Triton reads some only once, and LLVM cannot take others back."""
+
+    def __init__(self, interpreting: bool, knobs: Knobs) -> None:
         ours, theirs = socket.socketpair()
         # The last folder finds this package when it runs from a checkout, uninstalled.
         path = [*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])]
         settings = {"TRITON_INTERPRET": str(int(interpreting)), "PYTHONIOENCODING": "utf-8"}
+        inherited = {name: os.environ[name] for name in os.environ.keys() - knob_names()}
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", _START, str(theirs.fileno()), str(os.getpid()), *path],
@@ -67,10 +75,10 @@ class _Worker:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | settings,
+                env=inherited | dict(knobs) | settings,
                 start_new_session=True,  # An interrupt is for the user's process, which then ends this one.
             )
-        self.channel, self.calls = Channel(ours), 0
+        self.channel, self.calls, self.knobs = Channel(ours), 0, knobs
         self._pipes: list[Any] = [self.process.stdout, self.process.stderr]
         for pipe in self._pipes:
             os.set_blocking(pipe.fileno(), False)
@@ -128,12 +136,35 @@ class _Worker:
 
     def end(self) -> None:
         if self.process.poll() is None:
-            os.killpg(
-                self.process.pid, signal.SIGKILL
-            )  # The group includes tools that it runs, such as ptxas.
+            os.killpg(self.process.pid, signal.SIGKILL)  # With the tools that it runs, such as ptxas.
         self.process.wait()
         for resource in (self.channel.connection, *self._pipes):
             resource.close()
+
+
+@functools.cache
+def _starter(process: int) -> queue.SimpleQueue[tuple[Future[_Worker], bool, Knobs]]:
+    """Where a process orders workers. Linux kills one when the thread that started it ends.
+
+    So one thread starts them all. It is a daemon, which unlike an executor's outlasts the main thread.
+    """
+    orders: queue.SimpleQueue[tuple[Future[_Worker], bool, Knobs]] = queue.SimpleQueue()
+
+    def start_workers() -> None:
+        while True:
+            started, interpreting, knobs = orders.get()
+            try:
+                started.set_result(_Worker(interpreting, knobs))
+            except Exception as error:
+                started.set_exception(error)
+
+    threading.Thread(target=start_workers, name="explorer-workers", daemon=True).start()
+    return orders
+
+
+def _knobs_for(args: tuple[Any, ...]) -> Knobs:
+    carried = (arg.knobs for arg in args if isinstance(arg, Program | Step) and arg.knobs is not None)
+    return knobs if (knobs := next(carried, None)) is not None else present_knobs()
 
 
 class WorkerPool:
@@ -148,14 +179,13 @@ class WorkerPool:
     def _forget(self) -> None:
         self._idle: list[_Worker] = []
         self._lock = threading.Lock()
-        # Linux kills a worker when the thread that started it ends, so one lasting thread starts them all.
-        self._starter = ThreadPoolExecutor(1, "explorer-workers")
 
-    def warm(self) -> None:
+    def warm(self, knobs: Knobs | None = None) -> None:
         """Have a worker loading, if none is ready."""
+        knobs = present_knobs() if knobs is None else knobs
         with self._lock:
-            if not self._idle:
-                self._idle.append(self._start())
+            if all(worker.knobs != knobs for worker in self._idle):
+                self._keep(self._start(knobs))
 
     def call(
         self,
@@ -163,10 +193,14 @@ class WorkerPool:
         *args: Any,
         on_progress: Callable[[Any], None] | None = None,
         fragile: bool = False,
+        knobs: Knobs | None = None,
     ) -> Reply[T]:
-        """Raises WorkerLost. A `fragile` call that fails may have damaged its worker, which is replaced."""
+        """Raises WorkerLost. A `fragile` call that fails may have damaged its worker, which is replaced.
+
+        Unless given, the knobs are those of a program or step among `args`, or else those set now.
+        """
         jobs.stop_if_cancelled()
-        worker, sound = self._borrow(), False
+        worker, sound = self._borrow(_knobs_for(args) if knobs is None else knobs), False
         try:
             reply = worker.call(function, args, on_progress)
             sound = worker.is_sound and not (fragile and reply.error)
@@ -174,25 +208,31 @@ class WorkerPool:
         finally:
             self._take_back(worker, sound)
 
-    def _start(self) -> _Worker:
-        return self._starter.submit(_Worker, self._interpreting).result()
+    def _start(self, knobs: Knobs) -> _Worker:
+        started: Future[_Worker] = Future()
+        _starter(os.getpid()).put((started, self._interpreting, knobs))
+        return started.result()
 
-    def _borrow(self) -> _Worker:
+    def _borrow(self, knobs: Knobs) -> _Worker:
         with self._lock:
-            while self._idle:
-                worker = self._idle.pop()
+            for worker in [worker for worker in reversed(self._idle) if worker.knobs == knobs]:
+                self._idle.remove(worker)
                 if worker.process.poll() is None:
                     return worker
                 worker.end()
-        return self._start()
+        return self._start(knobs)
 
     def _take_back(self, worker: _Worker, sound: bool) -> None:
-        with self._lock:
-            if sound and worker.calls < _CALLS_PER_WORKER and len(self._idle) < _IDLE_LIMIT:
-                self._idle.append(worker)
-                return
+        if sound and worker.calls < _CALLS_PER_WORKER:
+            with self._lock:
+                return self._keep(worker)
         worker.end()
-        self.warm()
+        self.warm(worker.knobs)
+
+    def _keep(self, worker: _Worker) -> None:
+        self._idle.append(worker)
+        if len(self._idle) > _IDLE_LIMIT:
+            self._idle.pop(0).end()
 
     def close(self) -> None:
         with self._lock:
@@ -201,14 +241,13 @@ class WorkerPool:
 
 
 compilers = WorkerPool()
-interpreters = WorkerPool(
-    interpreting=True
-)  # Triton's interpreter patches the language, so it is kept apart.
+# Triton's interpreter patches the language, so it is kept apart.
+interpreters = WorkerPool(interpreting=True)
 
 
-def ask(function: Callable[..., T], *args: Any) -> T:
+def ask(function: Callable[..., T], *args: Any, knobs: Knobs | None = None) -> T:
     """`function(*args)`, worked out in a worker."""
     try:
-        return compilers.call(function, *args).result()
+        return compilers.call(function, *args, knobs=knobs).result()
     except WorkerLost as lost:
         raise RuntimeError(f"The compiler {lost}. {lost.diagnostics[:300]}".strip()) from None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,10 +12,15 @@ from triton._C.libtriton import ir, llvm, nvidia
 from triton.backends.compiler import GPUTarget
 
 from explorer.pipeline import InvalidIR, StepError
+from explorer.system.native import capture_stderr
 from explorer.triton_adapter import modules
 from explorer.triton_adapter.recording import Assignment, NativeCall, run_without_passes
 
 Options = tuple[tuple[str, Any], ...]
+
+# triton-amdgpu-assembler:44:2: error: invalid instruction
+#         tanh.approx.f32 s4, s4;
+_AMD_COMPLAINT = re.compile(r"^(?:\S*?:(\d+):\d+: )?.*?error: (.*)\n?(.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -98,6 +105,37 @@ class Codegen:
             raise StepError("The LLVM IR must define exactly one kernel.") from None
         except RuntimeError as error:
             raise StepError(str(error)) from None
+
+
+@dataclass(frozen=True)
+class AssembleAmdgcn:
+    """Assembles and links, as Triton's last stage does. The binary is not kept, since it cannot run here."""
+
+    target: GPUTarget
+    options: Options
+
+    def __call__(self, text: str) -> str:
+        assemble = functools.partial(run_without_passes, self.target, dict(self.options), "hsaco", text)
+        llvm.init_targets()
+        try:
+            assemble()
+            return ""
+        except RuntimeError as error:
+            # Only the second try is captured: if LLVM aborts, its last words must reach the real stderr.
+            with capture_stderr() as complaints:
+                with contextlib.suppress(RuntimeError):
+                    assemble()
+                raise _assembler_error(complaints(), text) or StepError(str(error)) from None
+
+
+def _assembler_error(log: str, text: str) -> StepError | None:
+    if not (found := _AMD_COMPLAINT.search(log)):
+        return None
+    number, reason, quoted = found[1], found[2], found[3].split()
+    # Triton 3.6 quotes the line, and does not number it.
+    alike = (place for place, line in enumerate(text.split("\n"), 1) if quoted and line.split() == quoted)
+    line = int(number or next(alike, 0))
+    return InvalidIR(reason, line, "AMDGCN") if line else StepError(reason)
 
 
 def invalid_ir_in(last_words: str) -> InvalidIR | None:

@@ -53,6 +53,7 @@ def ambient_options(function: Any) -> dict[str, Any]:
     ambient = {
         "debug": debug or knobs.runtime.debug,
         "instrumentation_mode": knobs.compilation.instrumentation_mode,
+        "fpsan_homomorphic_casts": getattr(knobs.compilation, "fpsan_homomorphic_casts", False),
     }
     return {name: value for name, value in ambient.items() if value}
 

@@ -28,6 +28,9 @@ _TEMPORARY_FILE = re.compile(rf'"[^"\n]*{re.escape(_SUFFIX)}"')
 _COMPLAINT = re.compile(r"^(?:(.*?): )??(error|note): (.*)", re.MULTILINE)
 _PLACE = re.compile(r'(?:^|")([^"]+?)"?:(\d+):\d+')
 _ASSERTION = re.compile(r"(\w+\.\w+):\d+: .*: Assertion `(.*)' failed")
+# Unsupported conversion from f8E5M2 to f64
+# LLVM ERROR: Unsupported rounding mode for conversion.
+_FATAL = re.compile(r"(?:.+\n)?LLVM ERROR: .*")
 _PASS_MANAGER_SUMMARY = "Failures have been detected"
 
 
@@ -137,6 +140,8 @@ def _pass_error(log: str, fallback: str) -> StepError:
             lines += [int(line) for file, line in _PLACE.findall(where) if _is_users(file)]
     if not message and (assertion := _ASSERTION.search(log)):
         message = f"The pass cannot handle this IR: the check `{assertion[2]}` in {assertion[1]} failed."
+    if not message and (fatal := _FATAL.match(log)):
+        message = fatal[0]
     return StepError(message or fallback, next(filter(None, lines), None))
 
 

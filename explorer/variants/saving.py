@@ -15,13 +15,23 @@ from explorer import targets
 from explorer.frontend.arguments import Array, Descriptor, Inputs, Region, numpy_dtype
 from explorer.frontend.memory import DTYPES
 from explorer.frontend.program import Declared, Parameter, Program
-from explorer.pipeline import Failure, StepResult, Trace
-from explorer.pipeline.changes import SIZE_LIMIT, Change, Edit, Insert, Move, PythonPass, SavedPass, Switch
-from explorer.running.references import Answer
+from explorer.pipeline import Failure, Knobs, StepResult, Trace
+from explorer.pipeline.changes import (
+    SIZE_LIMIT,
+    Change,
+    Edit,
+    Insert,
+    Move,
+    Override,
+    PythonPass,
+    SavedPass,
+    Switch,
+)
+from explorer.running.references import INTERPRETER, Answer
 from explorer.running.specialisation import TIMEOUT
 from explorer.system.files import replacing
-from explorer.triton_adapter.backends import TRITON_VERSION
 from explorer.triton_adapter.kernels import Source
+from explorer.variants.compiler import Compiler
 from explorer.variants.origins import FromText
 from explorer.variants.variant import Variant
 
@@ -43,6 +53,7 @@ _RECORDS: dict[str, Any] = {
     "inputs": Inputs,
     "insert": Insert,
     "move": Move,
+    "override": Override,
     "parameter": Parameter,
     "program": Program,
     "python-pass": SavedPass,
@@ -64,29 +75,33 @@ def save(variant: Variant, path: str | os.PathLike[str]) -> None:
     )
     contents = {
         "target": specialisation.target.name,
-        "program": specialisation.program,
+        "program": dataclasses.replace(specialisation.program, knobs=None),
+        "knobs": variant.compiler.knobs,
+        "notes": variant.lasting_notes,
         "failure": specialisation.failure,
         "inputs": specialisation.inputs,
         "answer": dataclasses.replace(answer, seconds=None),
         "constexprs": dict(specialisation.constexprs),
         "sources": variant.origin.sources,
-        "changes": [_without_python(change, variant, trace) for change in variant.replayed.applied],
+        "changes": [_without_python(change, variant, trace) for change in variant.changes],
         "trace": trace,
     }
     with (
         replacing(path) as draft,
         zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        header = {"kind": KIND, "format": FORMAT, "triton": TRITON_VERSION}
+        header = {"kind": KIND, "format": FORMAT, "triton": variant.compiler.triton}
         archive.writestr(_MANIFEST, json.dumps({**header, "contents": _Writer(archive).encode(contents)}))
 
 
 def _without_python(change: Change, variant: Variant, trace: Trace) -> Change:
     if not isinstance(change, Insert) or not isinstance(change.what, PythonPass):
         return change
-    place, step = next(pair for pair in enumerate(variant.pipeline.steps) if pair[1].action is change.what)
-    made = trace.steps[place].text if step.enabled and not step.edited else ""
-    return Insert(SavedPass(change.name, trace.before(step.id), made), change.after)
+    for step, result in zip(variant.pipeline.steps, trace.steps, strict=True):
+        if step.action is change.what:
+            made = result.text if step.enabled and not step.edited else ""
+            return Insert(SavedPass(change.name, trace.before(step.id), made), change.after)
+    return Insert(SavedPass(change.name, "", ""), change.after)  # It is set aside.
 
 
 class _Writer:
@@ -123,6 +138,7 @@ class _Reader:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
         self._texts: dict[str, str] = {}
+        self._arrays: dict[str, bytes] = {}
 
     def decode(self, value: Any) -> Any:
         match value:
@@ -131,16 +147,27 @@ class _Reader:
             case {"dict": items}:
                 return {key: self.decode(item) for key, item in items.items()}
             case {"bytes": member, "dtype": dtype, "shape": shape} if dtype in DTYPES:
-                return np.frombuffer(self._archive.read(member), numpy_dtype(dtype)).reshape(shape)
-            case {"text": member}:
+                if member not in self._arrays:
+                    self._arrays[member] = _read(self._archive, member)
+                return np.frombuffer(self._arrays[member], numpy_dtype(dtype)).reshape(shape)
+            case {"text": member} if member.startswith("texts/"):
                 if member not in self._texts:
-                    self._texts[member] = self._archive.read(member).decode()
+                    self._texts[member] = _read(self._archive, member).decode()
                 return self._texts[member]
             case list():
                 return tuple(map(self.decode, value))
             case dict():
                 raise ValueError(f"an entry has the keys {list(value)}")
         return value
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more than the member declares. Unasked, or with another method, `zipfile` inflates it all first."""
+    member = archive.getinfo(name)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise _Refused("is compressed in a way that saved explorations are not.")
+    with archive.open(member) as file:
+        return file.read(member.file_size)
 
 
 class _Refused(Exception):
@@ -160,7 +187,9 @@ def load(path: str | os.PathLike[str]) -> Variant:
         with zipfile.ZipFile(path) as archive:
             manifest = _manifest(archive)
             contents = _Reader(archive).decode(manifest["contents"])
-        return _variant(**(_from_format_1(contents) if manifest["format"] == 1 else contents))
+        return _variant(
+            manifest["triton"], **(_from_format_1(contents) if manifest["format"] == 1 else contents)
+        )
     except _Refused as reason:
         raise ValueError(f"{path} {reason}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError):
@@ -170,10 +199,12 @@ def load(path: str | os.PathLike[str]) -> Variant:
 
 
 def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 marks the interpreter's answer only by its label."""
-    answer = contents["answer"]
-    interpreted = answer.source == "NumPy (Triton's interpreter)"
-    return contents | {"answer": dataclasses.replace(answer, interpreted=interpreted)}
+    """Format 1 marks the interpreter's answer only by an older label, and its texts ignore `ir_override`."""
+    answer, program = contents["answer"], contents["program"]
+    if answer.source == "NumPy (Triton's interpreter)":
+        answer = dataclasses.replace(answer, source=INTERPRETER, interpreted=True)
+    options = {name: value for name, value in program.options.items() if name != "ir_override"}
+    return contents | {"answer": answer, "program": dataclasses.replace(program, options=options)}
 
 
 def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
@@ -186,7 +217,7 @@ def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
             f"is too large to load. The limits are {SIZE_LIMIT >> 20} MiB for one text, "
             f"{_TEXT_LIMIT >> 30} GiB for all texts, and {_ARRAY_LIMIT >> 30} GiB for arrays."
         )
-    manifest = json.loads(archive.read(_MANIFEST))
+    manifest = json.loads(_read(archive, _MANIFEST))
     if not isinstance(manifest, dict) or manifest.get("kind") != KIND:
         raise _Refused("is a zip file, but not a saved exploration.")
     if manifest["format"] > FORMAT:
@@ -196,15 +227,26 @@ def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
     return manifest
 
 
-def _variant(target: str, changes: tuple[Change, ...], trace: Trace, **parts: Any) -> Variant:
+def _variant(
+    triton: str,
+    target: str,
+    changes: tuple[Change, ...],
+    trace: Trace,
+    knobs: Knobs = (),
+    notes: tuple[str, ...] = (),
+    **parts: Any,
+) -> Variant:
+    """The knobs are only told of, and never set: one may name a program to run, or a library to load."""
     origin = FromText(target_name=target, **parts)
     expected = [
         (origin.program, Program),
         (origin.answer, Answer),
+        (origin.program.override, Override if origin.program.options.get("ir_override") else Override | None),
         (trace, Trace),
         (origin.inputs, Inputs | None),
     ]
     expected += [(step, StepResult) for step in trace.steps] + [(change, Change) for change in changes]
+    expected += [(text, str) for text in (triton, *notes, *dict(knobs).keys(), *dict(knobs).values())]
     if not all(isinstance(value, kind) for value, kind in expected):
         raise ValueError("a part is of the wrong kind")
     for array in origin.inputs.arrays if origin.inputs else ():
@@ -216,6 +258,8 @@ def _variant(target: str, changes: tuple[Change, ...], trace: Trace, **parts: An
         found = targets.find(target)
     except ValueError:
         raise _Refused(f"is for the target {target}, which is not installed here.") from None
-    variant = dataclasses.replace(Variant.of(origin, found), changes=changes)
-    variant.trace, variant.is_as_saved = trace, True
+    variant = dataclasses.replace(
+        Variant.of(origin, found), changes=changes, first_compiler=Compiler(triton, knobs)
+    )
+    variant.trace, variant.saved_notes = trace, notes
     return variant

@@ -10,8 +10,10 @@ from explorer import targets
 from explorer.frontend.launch import Launch
 from explorer.frontend.program import Program
 from explorer.frontend.values import behind_addresses
+from explorer.ir.source_map import kernel_places
 from explorer.pipeline import Pipeline, Place, Step, StepResult, Trace, only_step, selector_of, unknown_name
 from explorer.pipeline.changes import (
+    Baseline,
     Change,
     Edit,
     Insert,
@@ -28,8 +30,12 @@ from explorer.running import launching
 from explorer.running.references import Expect, fits
 from explorer.running.specialisation import Specialisation
 from explorer.targets.base import Target
+from explorer.triton_adapter.backends import TRITON_VERSION
 from explorer.triton_adapter.calls import KernelCall
-from explorer.variants.origins import FromLaunch, Origin
+from explorer.triton_adapter.knobs import forbids_fp_fusion, not_followed, present_knobs
+from explorer.variants.compiler import Compiler, note_on_saved, notes_on_compiled
+from explorer.variants.origins import FromLaunch, Origin, option_names
+from explorer.variants.overrides import read_override, with_override
 
 
 @dataclass(eq=False)
@@ -39,16 +45,17 @@ class Variant:
     origin: Origin
     specialisation: Specialisation
     first_target: str
+    first_compiler: Compiler
     settings: Mapping[str, Any] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
     trace: Trace | None = field(default=None, init=False)
     reports: dict[str, Any] = field(default_factory=dict, init=False)
-    is_as_saved: bool = field(default=False, init=False)
+    saved_notes: tuple[str, ...] | None = field(default=None, init=False)  # With a trace from a file.
     _replayed: Replayed | None = field(default=None, init=False)
 
     @classmethod
     def of(cls, origin: Origin, target: Target) -> Variant:
-        return cls(origin, origin.specialise(target, {}), target.name)
+        return cls(origin, _specialise(origin, target, {}), target.name, Compiler.present())
 
     @classmethod
     def of_call(cls, call: KernelCall, target: Target, expect: Any = None, strict: bool = True) -> Variant:
@@ -81,9 +88,24 @@ class Variant:
         }
 
     @property
+    def is_as_saved(self) -> bool:
+        return self.saved_notes is not None
+
+    @property
+    def compiler(self) -> Compiler:
+        """What makes its trace."""
+        return self.first_compiler if self.is_as_saved else Compiler(TRITON_VERSION, self.program.knobs or ())
+
+    @property
+    def _baseline(self) -> Baseline:
+        baseline, override = self.specialisation.baseline, self.program.override
+        overridden = with_override(baseline.pipeline, override) if override else None
+        return replace(baseline, pipeline=overridden) if overridden else baseline
+
+    @property
     def replayed(self) -> Replayed:
         if self._replayed is None:
-            self._replayed = self.specialisation.baseline.replay(self.changes)
+            self._replayed = self._baseline.replay(self.changes)
         return self._replayed
 
     @property
@@ -92,9 +114,24 @@ class Variant:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.specialisation.notes + (
-            self.replayed.notes if self.changes and not self.specialisation.failure else ()
+        if self.saved_notes is not None:
+            return (*self.saved_notes, *note_on_saved(self.compiler))
+        return (*self.lasting_notes, *notes_on_compiled(self.first_compiler, self.compiler))
+
+    @property
+    def lasting_notes(self) -> tuple[str, ...]:
+        """The notes that hold in any process, and so are saved."""
+        if self.saved_notes is not None:
+            return self.saved_notes
+        notes, override = (
+            [*self.specialisation.notes, *not_followed(self.compiler.knobs)],
+            self.program.override,
         )
+        if self.specialisation.failure:
+            return tuple(notes)
+        if override and not with_override(self.specialisation.baseline.pipeline, override):
+            notes.append(f"ir_override has no effect: {self.target.name} has no stage for {override.path}.")
+        return (*notes, *(self.replayed.notes if self.changes else ()))
 
     def compile(self, on_step: Callable[[StepResult], None] | None = None) -> Trace:
         if self.trace is None:
@@ -135,12 +172,19 @@ class Variant:
             )
         return Stages(self)["ttgir"]
 
+    def lines(self, stage: str) -> list[int | None]:
+        try:
+            text = Stages(self)[stage]
+        except KeyError as error:
+            raise ValueError(*error.args) from None
+        return [place.line if place else None for place in kernel_places(text, self.program.text)]
+
     def changed(self, *new: Change) -> Variant:
         if self.specialisation.failure:
             raise ValueError(f"There are no passes to change, because the {self.specialisation.failure}")
         changes = self.changes
         for change in new:
-            changes = self.specialisation.baseline.extended(changes, change)
+            changes = self._baseline.extended(changes, change)
         return replace(self, changes=changes)._check_saved_passes()
 
     def edited(self, selector: str, text: str | None) -> Variant:
@@ -149,7 +193,10 @@ class Variant:
             return self.changed(
                 Edit(step.id, clean_text(text), self.specialisation.baseline.digest(step.stage))
             )
-        changes = self.changes
+        set_aside = [
+            old for old in self.changes if isinstance(old, Edit) and old not in self.replayed.applied
+        ]
+        changes = tuple(old for old in self.changes if old not in set_aside or old.step != step.id)
         for place in reversed(range(len(changes))):  # By effect, since the step's id may have moved on.
             rest = (*changes[:place], *changes[place + 1 :])
             if isinstance(changes[place], Edit) and self._edit_on(step.id, rest) != self._edit_on(
@@ -159,7 +206,7 @@ class Variant:
         return replace(self, changes=changes)._check_saved_passes()
 
     def _edit_on(self, step_id: str, changes: tuple[Change, ...]) -> str | None:
-        return self.specialisation.baseline.replay(changes).pipeline.one(step_id).edit
+        return self._baseline.replay(changes).pipeline.one(step_id).edit
 
     def switched(self, steps: Iterable[str], enabled: bool) -> Variant:
         return self.changed(*(Switch(selector_of(step), enabled) for step in steps))
@@ -181,7 +228,7 @@ class Variant:
         if not fits(expect, self.origin.launch.snapshot.values, inputs.arrays):
             return None
         origin = FromLaunch(self.origin.launch, expect)
-        return replace(self, origin=origin, specialisation=origin.specialise(self.target, self.settings))
+        return replace(self, origin=origin, specialisation=_specialise(origin, self.target, self.settings))
 
     def reset(self) -> Variant:
         return replace(self, changes=())
@@ -196,7 +243,7 @@ class Variant:
         return self._respecialise(target, self.settings)
 
     def _respecialise(self, target: Target, settings: Mapping[str, Any]) -> Variant:
-        specialisation = self.origin.specialise(target, settings)
+        specialisation = _specialise(self.origin, target, settings)
         return replace(self, specialisation=specialisation, settings=settings)._check_saved_passes()
 
     def _check_saved_passes(self) -> Variant:
@@ -263,6 +310,20 @@ class Variant:
             for p in program.declared
         ]
         return f"{program.name}{grid or ''}({', '.join(parts)})" if parts else program.name
+
+
+def _specialise(origin: Origin, target: Target, settings: Mapping[str, Any]) -> Specialisation:
+    """Compiling is lazy, so the program takes with it what a launch would read now: knobs, and a file."""
+    specialisation = origin.specialise(target, settings)
+    options, override = dict(specialisation.program.options), specialisation.program.override
+    if forbids_fp_fusion(options.get("enable_fp_fusion")) and "enable_fp_fusion" in option_names(target):
+        options["enable_fp_fusion"] = False
+    if not (path := options.get("ir_override")):
+        override = None
+    elif not override or "ir_override" in settings:  # A saved program has its file's text already.
+        override = read_override(path)
+    program = replace(specialisation.program, options=options, knobs=present_knobs(), override=override)
+    return replace(specialisation, program=program)
 
 
 def _literal(value: Any) -> str:

@@ -1,5 +1,11 @@
-import pytest
+import re
 
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+from explorer import explore, explore_ir
 from explorer.ir.languages import language_of
 from explorer.ir.listing import listing_of
 from explorer.ir.source_map import origins_of
@@ -56,3 +62,56 @@ def test_sass_lists_the_frames_of_an_inlined_call():
         /*0290*/                   S2UR UR5, SR_CgaCtaId ;
 """
     assert origins_of(listing_of(text))[-1] == (Place("standard.py", 216), Place("k.py", 24))
+
+
+@triton.jit
+def ratio(x, y, out, n):
+    offsets = tl.arange(0, 1024)
+    top = tl.load(x + offsets, mask=offsets < n)
+    bottom = tl.load(y + offsets, mask=offsets < n)
+    largest = tl.max(top)
+    tl.store(out + offsets, largest / bottom, mask=offsets < n)
+
+
+# What only the loads make, and only the division, in each stage. The CPU fuses loads into their users.
+_MLIR = {"ttir": ("tt.load", "arith.divf"), "ttgir": (r"tt\.load|buffer_load", "arith.divf")}
+_CUDA = {
+    "llvm-mlir": ("ld.global", r"div\.full"),
+    "llvm-ir": ("ld.global", r"call .*div\.full"),
+    "ptx": ("ld.global", r"div\.full"),
+    "sass": ("LDG", "MUFU.RCP"),
+}
+_HIP = {
+    "llvm-mlir": (r"buffer\.load|llvm\.load .*ptr<1>", "llvm.fdiv"),
+    "llvm-ir": (r"call .*buffer\.load|= load .*addrspace\(1\)", "fdiv"),
+    "amdgcn": ("(buffer|global)_load", "v_div_fixup"),
+}
+_CPU = {"linalg": "arith.divf", "llvm-mlir": "llvm.fdiv", "llvm-ir": "fdiv", "asm": r"\s\w*div"}
+INSTRUCTIONS = {
+    "cpu": {"ttir": _MLIR["ttir"]} | {stage: (None, division) for stage, division in _CPU.items()},
+    **{f"cuda:{arch}": _MLIR | _CUDA for arch in (80, 90, 100, 120)},
+    **{f"hip:gfx{arch}": _MLIR | _HIP for arch in (942, 950, 1100)},
+}
+
+
+@pytest.mark.parametrize("target", INSTRUCTIONS)
+def test_every_stage_has_a_python_line_for_each_of_its_lines(target):
+    x = np.ones(1024, np.float32)
+    ex = explore(ratio, target)[(1,)](x, x, x, 1024)
+    first, maximum, store = (line_of(ratio, text) for text in ("top =", "tl.max", "tl.store"))
+    assert list(ex.stages) == list(INSTRUCTIONS[target])
+    for stage, patterns in INSTRUCTIONS[target].items():
+        rows = list(zip(ex.stages[stage].splitlines(), ex.lines(stage), strict=True))
+        for pattern, expected in zip(patterns, ({first, first + 1}, {store}), strict=True):
+            if pattern:
+                assert {line for row, line in rows if re.search(pattern, row)} == expected, (stage, pattern)
+        lines = set(ex.lines(stage)) - {None}
+        assert maximum in lines, "code from Triton's own files has the line that called it"
+        assert line_of(ratio, "def ") <= min(lines) <= max(lines) == store
+
+
+def test_ir_without_locations_has_no_lines_and_an_unknown_stage_is_refused():
+    ex = explore_ir("tt.func @nothing() { tt.return }")
+    assert set(ex.lines("ttir")) == set(ex.lines("asm")) == {None}
+    with pytest.raises(ValueError, match="Nearest: ttir"):
+        ex.lines("ttri")

@@ -153,3 +153,21 @@ def test_a_busy_worker_goes_when_its_parent_is_killed(tmp_path):
     while is_running(pid) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not is_running(pid)
+
+
+LATE = """
+import threading
+from explorer.running.worker import ask, compilers
+
+def late():
+    threading.main_thread().join()
+    compilers.close()
+    print(ask(abs, -7))
+
+compilers.warm()
+threading.Thread(target=late).start()
+"""
+
+
+def test_a_thread_that_outlives_the_main_one_can_start_a_worker():
+    assert subprocess.check_output([sys.executable, "-c", LATE], text=True) == "7\n"

@@ -2,6 +2,9 @@
 
 import json
 import random
+import re
+import struct
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -136,3 +139,29 @@ def test_another_kind_of_zip_and_an_oversized_one_are_refused(saved, tmp_path, m
     monkeypatch.setattr(saving, "SIZE_LIMIT", 1000)
     with pytest.raises(ValueError, match="too large"):
         load(saved[1])
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_a_member_that_understates_its_size_is_not_inflated(tmp_path, method):
+    path = tmp_path / "file"
+    with zipfile.ZipFile(path, "w", method, compresslevel=1) as archive:
+        archive.writestr("exploration.json", bytes(8 << 20))
+    data = bytearray(path.read_bytes())
+    struct.pack_into("<I", data, data.rfind(b"PK\1\2") + 24, 1000)
+    path.write_bytes(data)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"damaged|compressed"):
+            load(path)
+        assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_interpreters_answer_in_format_1_is_not_called_numpys(tmp_path):
+    def interpreted(text):
+        return re.sub(r'"source": "NumPy[^"]*"', '"source": "NumPy (Triton\'s interpreter)"', text)
+
+    old = rewritten(Path(__file__).with_name("format-1.explorer"), tmp_path / "file", interpreted)
+    result = load(old).with_enabled("llvm-O3").run()
+    assert (result.reference, result.interpreted) == ("Triton's interpreter", True)

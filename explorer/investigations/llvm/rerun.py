@@ -27,7 +27,7 @@ def rerun_o3(variant: Variant, function: Callable[..., T], *args: Any) -> T:
         raise ValueError(f'{O3} is off. Switch it on with with_enabled("{O3}").')
     with jobs.task(1) as report:
         report("Running LLVM again, with its log on", 0)
-        return ask(function, step.action, trace.before(step.id), *args)
+        return ask(function, step.action, trace.before(step.id), *args, knobs=step.knobs)
 
 
 def log_of(switch_on: Callable[[], None], optimise: Action, text: str) -> str:

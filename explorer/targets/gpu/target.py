@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from explorer.frontend.program import Program
 from explorer.pipeline import Pipeline, Step, Trace
 from explorer.targets.base import LaunchError, Option, PlacedInputs, Target
 from explorer.targets.gpu import resources, roles
-from explorer.triton_adapter import actions, catalogue, recording, whole_stages
+from explorer.triton_adapter import actions, catalogue, knobs, recording, whole_stages
 from explorer.triton_adapter.backends import make_backend, parse_options
 from explorer.triton_adapter.plugin import GPUTarget
 
@@ -42,9 +42,12 @@ class BackendTarget(Target):
         return make_backend(self.triton_target)
 
     def options(self) -> tuple[Option, ...]:
+        defaults = dict(self.settled({}))
+        if knobs.forbids_fp_fusion(None) and "enable_fp_fusion" in defaults:
+            defaults["enable_fp_fusion"] = True  # A program made under that knob has it among its options.
         return tuple(
             Option(name, default, _CHOICES.get(name, ()))
-            for name, default in self.settled({})
+            for name, default in defaults.items()
             if name in _CHOICES or (isinstance(default, int) and name not in _NOT_A_CHOICE)
         )
 
@@ -59,7 +62,9 @@ class BackendTarget(Target):
 
     def pipeline(self, program: Program) -> Pipeline:
         start = program.language, program.stage, program.text
-        return Pipeline.of(whole_stages.steps(self.triton_target, self.settled(program.options), *start))
+        return _pipeline(
+            program, whole_stages.steps(self.triton_target, self.settled(program.options), *start)
+        )
 
     def parse_pass(self, pipeline_text: str, after: Step) -> Step:
         if after.stage not in _MLIR_STAGES.values():
@@ -92,7 +97,7 @@ class RecordedTarget(BackendTarget):
     step_kind = "passes"
 
     def pipeline(self, program: Program) -> Pipeline:
-        return Pipeline.of(self._steps(program, self.settled(program.options)))
+        return _pipeline(program, self._steps(program, self.settled(program.options)))
 
     def _steps(self, program: Program, options: actions.Options) -> Iterator[Step]:
         target, optional = self.triton_target, roles.optimisations(program.text)
@@ -125,11 +130,20 @@ class RecordedTarget(BackendTarget):
 class HipTarget(RecordedTarget):
     assembly_stage = "amdgcn"
 
+    def _steps(self, program: Program, options: actions.Options) -> Iterator[Step]:
+        *earlier, codegen = super()._steps(program, options)
+        yield from earlier
+        yield replace(codegen, check=actions.AssembleAmdgcn(self.triton_target, options))
+
     def backend(self) -> Any:
         return recording.hip_backend(self.triton_target)
 
     def resources(self, program: Program, trace: Trace) -> dict[str, Any]:
         return resources.of_amdgcn(trace.stages)
+
+
+def _pipeline(program: Program, steps: Iterable[Step]) -> Pipeline:
+    return Pipeline.of(replace(step, knobs=program.knobs) for step in steps)
 
 
 def _frozen(value: Any) -> Any:
