@@ -9,13 +9,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from explorer.investigations.base import SECONDS, TIME_LIMIT, Input, Question, Report, investigation
+from explorer.investigations.base import SECONDS, TIME_LIMIT, Input, Question, Report, Status, investigation
 from explorer.investigations.resources import figures_in, format_amount
 from explorer.investigations.run.result import RunResult
 from explorer.investigations.run.verdict import check
 from explorer.pipeline import Pipeline, Step, Trace
+from explorer.pipeline.changes import replaced_steps
 from explorer.render import charts
-from explorer.render.markup import Html, joined, step_link, table, tag
+from explorer.render.markup import Html, joined, paragraph, step_link, table, tag
 from explorer.render.text import aligned, duration
 from explorer.running import jobs
 from explorer.running.specialisation import TIMEOUT, check_seconds
@@ -29,7 +30,8 @@ _RUNS_BETWEEN_BASELINES = 3
 class Worth:
     """The code with `steps` off. `ratio` is its value over the baseline's, so above 1 the pass helps.
 
-    `status` is "differs", "noise", "same code", "wrong" or "fails".
+    `status` is "differs", "noise", "same code", "wrong" or "fails". `message` is the reason for the last
+    two, and for any other status tells of a verdict or a warning that the baseline does not have.
     """
 
     label: str
@@ -50,6 +52,12 @@ class Ablation(Report):
     baseline_resources: Mapping[str, Any]
     noise: float
     rows: tuple[Worth, ...]
+    verdict: str = "unchecked"  # Of the run with nothing off.
+    warnings: tuple[str, ...] = ()  # What to know before believing the table.
+
+    @property
+    def status(self) -> Status:
+        return Status.FAILED if self.verdict == "mismatch" else Status.OK
 
     def __str__(self) -> str:
         figures = [name for name in ("registers", "spills") if name in self.baseline_resources]
@@ -75,7 +83,14 @@ class Ablation(Report):
         )
         idle = ", ".join(row.label for row in self.rows if row.status == "same code")
         footer = textwrap.fill(f"The code is the same without {idle}.", 100, break_on_hyphens=False)
-        return aligned([head, baseline, *rows]) + (f"\n{footer}" if idle else "")
+        return "\n".join(
+            [*self.warnings, aligned([head, baseline, *rows]), *self._remarks, *[footer] * bool(idle)]
+        )
+
+    @property
+    def _remarks(self) -> list[str]:
+        timed = (row for row in self.rows if row.status in ("differs", "noise"))
+        return [f"Without {row.label}: {row.message}" for row in timed if row.message]
 
     def html(self) -> Html:
         measured = [row for row in self.rows if row.ratio and row.status != "same code"]
@@ -120,8 +135,12 @@ class Ablation(Report):
             "",
         ]
         return joined(
+            self.verdict == "mismatch"
+            and tag("p.tx-headline", "✖ The result is wrong", data_verdict="mismatch"),
+            map(paragraph, self.warnings),
             tag("p", tag("b", f"{what} with each pass off."), " Above 1× the pass helps.", noise),
             table(headings, [baseline, *map(cells, measured)]),
+            map(paragraph, self._remarks),
             listed("Leave the final code the same", "same code"),
             listed("Cannot be off", "fails"),
         )
@@ -153,7 +172,8 @@ def ablate(
         return check(specialisation, trace, timeout=timeout, budget=budget)
 
     runner = None if specialisation.why_not_runnable else run
-    return ablate_pipeline(variant.pipeline, steps, specialisation.compile, specialisation.resources, runner)
+    found = ablate_pipeline(variant.pipeline, steps, specialisation.compile, specialisation.resources, runner)
+    return replace(found, warnings=(*found.warnings, *variant.notes))
 
 
 def ablate_pipeline(
@@ -187,7 +207,22 @@ def ablate_pipeline(
 
     rated = [_rate(row, baseline, noise) for row in rows]
     rated.sort(key=lambda row: (row.status in ("wrong", "fails"), -(row.ratio or 0)))
-    return Ablation("seconds" if timer else "instructions", baseline, own, noise, tuple(rated))
+    warnings = _doubts(timer.first) if timer else []
+    replaced, replacement = replaced_steps(pipeline)
+    if any(step.id in groups for step in replaced):
+        warnings.append(f"Passes before {replacement} seem to do nothing, because that replaces their work.")
+    metric, verdict = ("seconds", timer.first.verdict) if timer else ("instructions", "unchecked")
+    return Ablation(metric, baseline, own, noise, tuple(rated), verdict, tuple(warnings))
+
+
+def _doubts(whole: RunResult) -> list[str]:
+    if whole.verdict == "mismatch":
+        return [
+            f"The result is already wrong with nothing off, so this times a wrong kernel. {whole.message}"
+        ]
+    if whole.verdict == "unchecked":
+        return [f"No result here is checked, so a faster one may be wrong. {whole.message}"]
+    return list(whole.warnings)
 
 
 def _size(trace: Trace, resources: Mapping[str, Any]) -> float:
@@ -209,14 +244,14 @@ class _Timer:
 
     def __init__(self, run: Callable[[Trace], RunResult], whole: Trace) -> None:
         self._run, self._whole, self._count = run, whole, 0
-        self._first = run(whole)
-        if self._first.verdict == "error":
-            raise ValueError(f"There is nothing to time, because the run failed. {self._first.message}")
-        self._baselines = [self._first.seconds]
+        self.first = run(whole)
+        if self.first.verdict == "error":
+            raise ValueError(f"There is nothing to time, because the run failed. {self.first.message}")
+        self._baselines = [self.first.seconds]
         self._again()
 
     def _again(self) -> None:
-        self._baselines.append(self._run(self._whole).seconds or self._first.seconds)
+        self._baselines.append(self._run(self._whole).seconds or self.first.seconds)
 
     def measure(self, row: Worth, trace: Trace) -> Worth:
         self._count += 1
@@ -225,8 +260,12 @@ class _Timer:
         result = self._run(trace)
         if result.verdict == "error":
             return replace(row, status="fails", value=None, message=result.message)
-        if result.verdict == "mismatch" and self._first.ok:
+        if result.verdict == "mismatch" and self.first.ok:
             return replace(row, status="wrong", value=result.seconds, message=result.message)
+        if result.ok and not self.first.ok:
+            row = replace(row, message="The result matches.")
+        elif result.ok:
+            row = replace(row, message=" ".join(w for w in result.warnings if w not in self.first.warnings))
         baseline, seconds = statistics.median(self._baselines), result.seconds
         if baseline * _LEAST_NOISE < abs(seconds - baseline) < baseline:
             # A small difference is believed only as far as it shows twice.

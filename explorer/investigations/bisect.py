@@ -16,6 +16,7 @@ from explorer.running.specialisation import TIMEOUT
 from explorer.variants.variant import Variant
 
 _DOES_NOT_COMPILE = "does not compile"
+_WRONG = ("mismatch", "error")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Try:
 
     kept: str | None
     verdict: str
+    is_edit: bool = False  # What it kept is the edit after that step.
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Bisection(Report):
     before: str = field(default="", repr=False)
     after: str = field(default="", repr=False)
     verdict: str = "unchecked"  # Of the whole pipeline.
+    is_edit: bool = False  # The blame is on the edit after `step`, and not on its pass.
+    warnings: tuple[str, ...] = ()  # Reasons to doubt the runs that matched.
+    notes: tuple[str, ...] = ()  # The variant's.
 
     also_in_json = ("diff",)
 
@@ -52,28 +57,45 @@ class Bisection(Report):
         )
 
     def __str__(self) -> str:
-        return self.message
+        return "\n".join(
+            [self.message, *(each for each in (*self.warnings, *self.notes) if each not in self.message)]
+        )
 
     def terminal_text(self) -> str:
         return f"{self}\n{self.diff or ''}".rstrip()
 
-    def html(self) -> Html:
-        blame = (
-            ["✖ ", step_link(self.step, self.step), " makes it wrong"] if self.step else "No step is to blame"
+    def _headline(self) -> object:
+        if self.step:
+            return [
+                "✖ ",
+                "The edit after " * self.is_edit,
+                step_link(self.step, self.step),
+                " makes it wrong",
+            ]
+        if self.verdict == "match":
+            return "It matches, with a warning" if self.warnings else "No step is to blame"
+        return (
+            "✖ It is wrong, and no step was found to blame" if self.verdict in _WRONG else "Nothing to bisect"
         )
+
+    def html(self) -> Html:
         tries = [
             tag(
                 "li",
                 f"{SIGNS.get(each.verdict, '–')} ",
-                ["up to ", step_link(each.kept, each.kept)] if each.kept else "lowering only",
+                ["up to ", "the edit after " * each.is_edit, step_link(each.kept, each.kept)]
+                if each.kept
+                else "lowering only",
                 f": {each.verdict}",
             )
             for each in self.tries
         ]
         diff = self.diff
         return joined(
-            tag("p.tx-headline", blame, data_verdict="mismatch" if self.step else None),
-            tag("p.tx-message", self.message),
+            tag(
+                "p.tx-headline", self._headline(), data_verdict="mismatch" if self.verdict in _WRONG else None
+            ),
+            tag("p.tx-message", str(self)),
             len(tries) > 1
             and tag("details", tag("summary.tx-muted", f"{len(tries)} runs"), tag("ol", tries)),
             diff is not None and diff.html(),
@@ -113,10 +135,15 @@ class _Search:
         return _DOES_NOT_COMPILE if trace.error else result.verdict
 
     def conclude(self, step: str | None, message: str, before: str = "", after: str = "") -> Bisection:
-        tries = (
-            Try(self.suspects[kept - 1].step.id if kept else None, self.verdict(kept)) for kept in self.tried
-        )
-        return Bisection(step, message, tuple(tries), before, after, self.verdict(len(self.suspects)))
+        tries = tuple(map(self._try, self.tried))
+        warnings = {each: None for _, result in self.tried.values() if result.ok for each in result.warnings}
+        verdict = self.verdict(len(self.suspects))
+        return Bisection(step, message, tries, before, after, verdict, warnings=tuple(warnings))
+
+    def _try(self, kept: int) -> Try:
+        if not kept:
+            return Try(None, self.verdict(kept))
+        return Try(self.suspects[kept - 1].step.id, self.verdict(kept), self.suspects[kept - 1].is_edit)
 
 
 @investigation("Bisect", Question.RIGHT, "Find the step", [RTOL, ATOL, TIME_LIMIT])
@@ -133,7 +160,7 @@ def bisect(
         return trace, check(specialisation, trace, rtol, atol, timeout, budget=0.0)
 
     off = compiling.switched_off(variant.pipeline, specialisation.baseline.pipeline)
-    return bisect_pipeline(variant.pipeline, attempt, off)
+    return replace(bisect_pipeline(variant.pipeline, attempt, off), notes=variant.notes)
 
 
 def bisect_pipeline(
@@ -149,7 +176,8 @@ def bisect_pipeline(
         if trace.error:
             return search.conclude(None, f"There is no result to bisect, because {trace.error}")
         if verdict == "match":
-            return search.conclude(None, f"The result is right, so no step is to blame: {result.message}")
+            doubt = "matches, though with a warning" if result.warnings else "matches"
+            return search.conclude(None, f"The result {doubt}, so there is no step to find: {result.message}")
         if verdict == "unchecked":
             return search.conclude(None, f"Bisecting needs a reference. {result.message}")
 
@@ -175,6 +203,8 @@ def _conclusion(search: _Search, right: int, wrong: int, off: list[str]) -> Bise
 
     culprit, doubtful = search.suspects[wrong - 1], search.suspects[right : wrong - 1]
     message = f"The result is right before {culprit}, and wrong with it. {result.message}"
+    if search.verdict(right) == "unchecked":
+        message = f"The kernel runs before {culprit}, unchecked, and fails with it. {result.message}"
     if doubtful:
         message += (
             f"\nThe fault may instead be in {', '.join(map(str, doubtful))}: those tries did not compile."
@@ -182,4 +212,5 @@ def _conclusion(search: _Search, right: int, wrong: int, off: list[str]) -> Bise
     step_id, before = culprit.step.id, trace.before(culprit.step.id)
     if culprit.is_edit:
         before = only_step(search.tried[wrong - 1][0].steps, step_id).text or before
-    return search.conclude(step_id, message, before, only_step(trace.steps, step_id).text)
+    found = search.conclude(step_id, message, before, only_step(trace.steps, step_id).text)
+    return replace(found, is_edit=culprit.is_edit)

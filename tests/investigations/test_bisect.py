@@ -77,3 +77,27 @@ def test_a_try_that_does_not_compile_is_skipped():
     assert found.step == "f#1"
     assert "instead" not in found.message
     assert "may instead be in e#1" in toy_bisection(uncompilable_after="e").message
+
+
+def test_the_headline_blames_an_edit_and_not_the_pass_before_it():
+    ex = explored()
+    found = ex.edited("cse#1", subtract_instead(ex.after("cse#1"))).bisect()
+    assert (found.step, found.is_edit) == ("cse#1", True)
+    assert "✖ The edit after <code" in found.html()
+    assert {each.is_edit for each in found.tries if each.kept == "cse#1"} == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("result", "headline"),
+    [
+        (RunResult("match", ""), "No step is to blame"),
+        (RunResult("match", "", warnings=("Two programs race.",)), "It matches, with a warning"),
+        (RunResult("unchecked", ""), "Nothing to bisect"),
+        (RunResult("mismatch", ""), "✖ It is wrong, and no step was found to blame"),
+    ],
+)
+def test_the_headline_clears_the_steps_only_after_a_match_with_no_warning(result, headline):
+    pipeline = Pipeline.of([Step("upper", "", str.upper, optimisation=True)])
+    found = bisect_pipeline(pipeline, lambda pipeline: (trace_of(pipeline, "text"), result), [])
+    assert f">{headline}<" in found.html()
+    assert all(warning in str(found) for warning in result.warnings)
