@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import os
+import pickle
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import cloudpickle
 
 from explorer import targets
 from explorer.aot import c_text, signatures, sources
@@ -16,7 +20,8 @@ from explorer.aot.headers import BACKENDS, CFunction, CParameter, header_of
 from explorer.aot.signatures import Entry
 from explorer.cpu.arguments import c_type
 from explorer.ir.listing import listing_of
-from explorer.pipeline import unknown_name
+from explorer.pipeline import Step, unknown_name
+from explorer.pipeline.changes import Override, PythonPass, SavedPass
 from explorer.render.display import Drawable
 from explorer.render.listings import draw_c_file, draw_lines
 from explorer.render.markup import Html, joined, tag
@@ -114,6 +119,9 @@ def build(
     if exploration.error:
         raise ValueError(str(exploration.error))
 
+    for note in exploration.variant.replayed.notes if exploration.variant.changes else ():
+        warnings.warn(f"In the sources of {name}: {note}", stacklevel=2)
+
     target = targets.find(exploration.target)
     settings = _settings(exploration, target.backend())
     digest = _digest(" ".join([*(entry.text for entry in entries), settings]), 8)
@@ -122,9 +130,8 @@ def build(
     )
     constants = [_word(str(entry.value)) for entry in entries if not entry.type]
     constants += ["1" for entry in entries if entry.hint == 1]
-    variant = CFunction(
-        name, f"{name}_{digest}_{suffix}", f"{'x'.join(constants)}_{settings}", parameters, backend
-    )
+    algorithm, code = f"{'x'.join(constants)}_{settings}", _digest_of_ir(exploration.steps[-1].text)
+    variant = CFunction(name, f"{name}_{digest}_{suffix}", algorithm, parameters, backend, code)
     texts, shared = sources.WRITERS[backend](variant, sizes, target, program, exploration.compile())
     signature = ", ".join(entry.text for entry in entries)
     return Build(variant, signature, {".h": header_of(variant, positions), **texts}, shared, exploration)
@@ -146,8 +153,26 @@ def _settings(exploration: Any, backend: Any) -> str:
     changes: list[object] = [(name, options[name]) for name in others if options[name] != usual[name]]
     if exploration.pipeline != exploration.reset().pipeline:
         changes += [(step.id, step.enabled, step.edited) for step in exploration.pipeline.steps]
+    changes += filter(None, (_users_work(step, exploration) for step in exploration.pipeline.steps))
     settings = f"warps{options['num_warps']}xstages{options['num_stages']}"
     return f"{settings}x{_digest(repr(changes), 6)}" if changes else settings
+
+
+def _users_work(step: Step, exploration: Any) -> str | None:
+    """A digest of what a user made a step do. A pass has the same one for variants with other hints."""
+    if step.edit is not None or isinstance(step.action, Override | SavedPass):
+        return _digest_of_ir(exploration.after(step.id))
+    if not isinstance(step.action, PythonPass):
+        return repr(step.action) if step.inserted else None  # A pass's name lacks its options.
+    try:
+        return hashlib.sha256(cloudpickle.dumps(step.action.function)).hexdigest()
+    except (pickle.PicklingError, TypeError):
+        return _digest_of_ir(exploration.after(step.id))
+
+
+def _digest_of_ir(text: str) -> str:
+    """Without locations, so that moving the Python file renames nothing."""
+    return _digest("\n".join(listing_of(text).rows), 16)
 
 
 def _word(constant: str) -> str:

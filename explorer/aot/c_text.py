@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
@@ -14,7 +14,18 @@ from explorer.system.files import replacing
 _KEYWORDS = """NULL asm auto bool break case char const continue default do double else enum errno extern
     false float for goto if inline int linux long register restrict return short signed sizeof static struct
     switch true typedef typeof union unix unsigned void volatile while _Bool _Complex"""
-_TAKEN = re.compile(r"stream|algo_id|tt_\w*|TT_\w*|u?int(8|16|32|64|ptr)_t")
+# C++ reads the headers too.
+_CPP_KEYWORDS = """alignas alignof and_eq bitand bitor catch class co_await co_return co_yield compl concept
+    const_cast consteval constexpr constinit decltype delete dynamic_cast explicit export friend mutable
+    namespace new noexcept not_eq nullptr operator or_eq private protected public reinterpret_cast requires
+    static_assert static_cast template this thread_local throw typeid typename using virtual xor xor_eq"""
+# Our own names, the compiler's, types, and the macros of C's library that are not in capitals.
+_TAKEN = re.compile(
+    r"stream|algo_id|(tt|TT|triton_cpu|_)_\w*|[LP]_[a-z]{6,}|_[A-Z]\w*|\w+_t|CU[a-z]+|hip[A-Z]\w*|I|complex|imaginary"
+    r"|std(in|out|err)|sched_priority|noreturn|math_errhandling"
+)
+# Such as EOF or RAND_MAX: any header that a caller includes may define one.
+_LIKE_A_MACRO = re.compile(r"[A-Z][A-Z\d_]+[A-Z\d]")
 
 _CAST = re.compile(r"\(\s*(?:u?int(?:8|16|32|64)_t|(?:(?:unsigned|int|long|float|double)\s*)+)\)")
 _NUMBER = re.compile(r"(?:0[xX][0-9a-fA-F]+|[1-9][0-9]*|0[0-7]*)(?:[uU]?(?:ll?|LL?)?)|[0-9]+\.[0-9]*f?")
@@ -26,15 +37,18 @@ def is_identifier(name: str) -> bool:
     return name.isascii() and name.isidentifier() and name not in _KEYWORDS.split()
 
 
-def parameter_names(names: Sequence[str]) -> list[str]:
-    """The same names, except for those that C, or our own part of a function, has a use for."""
+def parameter_names(names: Sequence[str], functions: Collection[str] = ()) -> list[str]:
+    """The same names, except for those that C has a use for, and those of `functions` that will be called."""
     chosen: list[str] = []
     for position, name in enumerate(names):
-        if not is_identifier(name) or _TAKEN.fullmatch(name):
-            name = f"arg{position}"
-            while name in names:
-                name += "_"
-        chosen.append(name)
+        new = name
+        if not is_identifier(name) or _TAKEN.fullmatch(name) or name in (*_CPP_KEYWORDS.split(), *functions):
+            new = f"arg{position}"
+        elif _LIKE_A_MACRO.fullmatch(name):
+            new = f"{name}_"
+        while new != name and new in names:
+            new += "_"
+        chosen.append(new)
     return chosen
 
 

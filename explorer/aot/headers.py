@@ -70,6 +70,7 @@ class CFunction:
     algorithm: str
     parameters: tuple[CParameter, ...]
     backend: str
+    code: str = ""  # A digest of its assembly. Triton's own headers do not say.
     place: str = field(default="", compare=False)  # The file and line that it was read from.
 
     @property
@@ -91,6 +92,7 @@ def header_of(variant: CFunction, positions: list[int]) -> str:
         include=BACKENDS[variant.backend].include,
         backend=variant.backend,
         described=" ".join(described),
+        code=variant.code,
         function=variant.function,
         parameters=", ".join(map(str, variant.parameters)),
         algorithm=variant.algorithm,
@@ -112,7 +114,7 @@ def read_header(path: Path) -> str:
 def variants_in(text: str, file: str) -> list[CFunction]:
     """The variants that a header declares. The backend is empty if nothing in the header tells it."""
     backend = next((name for name, b in BACKENDS.items() if f"({b.stream}stream" in text), "")
-    variants, described = [], ""
+    variants, described, code = [], "", ""
     for number, line in enumerate(text.split("\n"), 1):
         directive = _DIRECTIVE.match(line)
         if not directive:
@@ -120,8 +122,10 @@ def variants_in(text: str, file: str) -> list[CFunction]:
         kind, rest, place = directive[1], directive[2].strip(), f"{file}:{number}"
         try:
             if kind is None:
-                variants.append(_variant(rest, described, text, place))
-                described = ""
+                variants.append(replace(_variant(rest, described, text, place), code=code))
+                described = code = ""
+            elif kind == "code":
+                code = rest
             elif kind == "parameters":
                 described = rest
             elif kind == "backend" and rest not in BACKENDS:
@@ -164,7 +168,7 @@ def _variant(directive: str, described: str, header: str, place: str) -> CFuncti
             f"The suffix {named[2]!r} does not fit the signature. If Triton wrote this header, "
             "put the kernel's constexpr parameters last: its suffix counts them, and its signature does not."
         )
-    return CFunction(named[1], function, algorithm, tuple(parameters), "", place)
+    return CFunction(named[1], function, algorithm, tuple(parameters), "", place=place)
 
 
 def _parameter(text: str) -> CParameter:

@@ -33,8 +33,11 @@ def link(headers: Iterable[File | Build], out: File | None = None, prefix: str =
     for variant in (replace(variant, backend=variant.backend or first.backend) for variant in variants):
         if variant.backend != first.backend:
             raise _clash(variant, first, f"is for {variant.backend}", f"is for {first.backend}")
-        if by_function.setdefault(variant.function, variant) != variant:
-            raise _clash(variant, by_function[variant.function], "is declared one way", "another")
+        other = by_function.setdefault(variant.function, variant)
+        if replace(variant, code=other.code) != other:
+            raise _clash(variant, other, "is declared one way", "another")
+        if variant.code != other.code and variant.code and other.code:
+            raise _clash(variant, other, "has some code", "has other code. Give one of them another out name")
     kernels = _grouped(by_function.values(), lambda variant: variant.kernel)
     library = Library(
         tuple(_kernel(prefix + name, own) for name, own in kernels.items()), first.backend, skipped
@@ -75,7 +78,7 @@ def _kernel(name: str, variants: list[CFunction]) -> LinkedKernel:
             ours, theirs = (", ".join(map(str, each.parameters)) for each in (variant, first))
             raise _clash(variant, first, f"has the signature ({ours})", f"has ({theirs})")
         parameters = [replace(new, name=old.name) if old.hint == 1 else old for old, new in pairs]
-    names = c_text.parameter_names([parameter.name for parameter in parameters])
+    names = c_text.parameter_names([parameter.name for parameter in parameters], [name])
     shared = tuple(CParameter(name, p.c_type) for name, p in zip(names, parameters, strict=True))
     algorithms = _grouped(variants, _algorithm_name)
     return LinkedKernel(

@@ -16,7 +16,7 @@ from explorer.running.worker import ask
 from explorer.targets.base import LaunchError
 
 RUNTIME_FILE = "triton_cpu_runtime.s"
-_FRACTION_BITS = {"fp16": 10, "bf16": 7}
+_HALF_FLOATS = ("fp16", "bf16")
 
 # A variant's own files by extension, and the files that variants share by name.
 Files = tuple[dict[str, str], dict[str, str]]
@@ -32,14 +32,14 @@ def for_cpu(variant: CFunction, grid: list[str], target: Any, program: Program, 
     in_order = options.preset == "reference" or abi.PRINT in assembly
     passed = _passed(variant)
     # A 16-bit float travels in the low bits of a float's register, which any C compiler can arrange.
-    types = ["float" if p.triton_type in _FRACTION_BITS else _stored_type(p) for p in passed]
+    types = ["float" if p.triton_type in _HALF_FLOATS else _stored_type(p) for p in passed]
     source = c_text.filled(
         "cpu.c",
         **_common(variant, grid),
         cpu=codegen.machine(options.arch).cpu,
         types="".join(f"{type_}, " for type_ in types),
         operands="".join(
-            f"{'tt_as_float' * (p.triton_type in _FRACTION_BITS)}(arguments->{p.name}), " for p in passed
+            f"{'tt_as_float' * (p.triton_type in _HALF_FLOATS)}(arguments->{p.name}), " for p in passed
         ),
         threads="programs" if options.launch_cooperative_grid else 1 if in_order else "triton_cpu_threads",
         cooperative=int(options.launch_cooperative_grid),
@@ -111,14 +111,14 @@ def _stored_type(parameter: CParameter) -> str:
 
 
 def _stored_value(parameter: CParameter) -> str:
-    if parameter.triton_type in _FRACTION_BITS:
-        return f"tt_narrow({parameter.name}, {_FRACTION_BITS[parameter.triton_type]})"
+    if parameter.triton_type in _HALF_FLOATS:
+        return f"tt_{parameter.triton_type}({parameter.name})"
     return f"{parameter.name} != 0" if parameter.triton_type in ("i1", "u1") else parameter.name
 
 
 def _common(variant: CFunction, grid: list[str]) -> dict[str, str]:
     passed = _passed(variant)
-    narrow = any(parameter.triton_type in _FRACTION_BITS for parameter in passed)
+    narrow = any(parameter.triton_type in _HALF_FLOATS for parameter in passed)
     return {
         "function": variant.function,
         "prototype": variant.prototype,

@@ -4,7 +4,6 @@ import ctypes
 import subprocess
 import sys
 
-import ml_dtypes
 import numpy as np
 import pytest
 import triton
@@ -195,7 +194,8 @@ def check_scalars(folder, target, zeros, *flags):
     for x in [0.1, -1e-7, 65519.0, 65520.0, 1e-39, 1e300, 2049.0, 0.0, np.nan, *normal(20).tolist()]:
         assert call("scalars", out, x, x, x, 2**40, 1, x) == 0
         with np.errstate(over="ignore"):
-            expected = [np.float16(x), ml_dtypes.bfloat16(x), np.float32(x), 2**40, 1, x]
+            cut = (np.float32(x).view(np.uint32) & 0xFFFF0000).view(np.float32)  # As Triton passes a bf16.
+            expected = [np.float16(x), cut, np.float32(x), 2**40, 1, x]
         np.testing.assert_array_equal(out.tolist(), -0.5 * np.array(expected, float))
     assert call("scalars", out, x, x, x, 2**40 + 1, 1, x) == 1, "the hint after the constexpr is on `wide`"
     assert call("scalars", out, x, x, x, 2**40, 0, x) == 1, "the grid is negative"

@@ -1,6 +1,13 @@
 
-/* The bits of the nearest 16-bit float with this many bits of fraction. */
-static uint16_t tt_narrow(double value, int fraction) {
+/* The top half of a float, not rounded, as Triton's launcher passes a bf16. */
+static inline uint16_t tt_bf16(float value) {
+  union { float real; uint32_t bits; } single = {value};
+  return single.bits >> 16;
+}
+
+/* The bits of the nearest fp16. */
+static inline uint16_t tt_fp16(double value) {
+  const int fraction = 10;
   union { double real; uint64_t bits; } wide = {value};
   uint64_t sign = wide.bits >> 48 & 0x8000, infinity = 0x7fff >> fraction << fraction;
   uint64_t digits = (wide.bits & ((1ull << 52) - 1)) | 1ull << 52;

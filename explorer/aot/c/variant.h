@@ -8,6 +8,7 @@ extern "C" {
 
 // tt-linker-backend: $backend
 // tt-linker-parameters: $described
+// tt-linker-code: $code
 // tt-linker: $function:$parameters:$algorithm
 $prototype;
 void load_$function(void);
