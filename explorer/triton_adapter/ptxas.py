@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
+import os
 import re
 import struct
 import subprocess
@@ -17,9 +18,10 @@ from triton import knobs
 from triton.backends.compiler import GPUTarget
 from triton.runtime.errors import PTXASError
 
-from explorer.ir.languages.ptx import without_inline_locations
+from explorer.ir.languages.ptx import with_callers_locations, without_inline_locations
 from explorer.pipeline import InvalidIR, StepError
 from explorer.triton_adapter.actions import Options
+from explorer.triton_adapter.backends import TRITON_FOLDER
 from explorer.triton_adapter.recording import run_without_passes
 
 _INSTRUCTION_BYTES = 16
@@ -42,8 +44,9 @@ class Ptxas:
 @functools.lru_cache(maxsize=64)
 def assemble(ptxas: Ptxas, ptx: str) -> tuple[bytes, str]:
     """The cubin, and what ptxas said of it. It is kept so that a launch need not assemble it again."""
-    ptx = ptx.encode("ascii", "replace").decode()  # Comments name the Python file, and ptxas refuses accents.
-    ptx = "\n".join(without_inline_locations(ptx.split("\n")))  # Or the SASS would have their wrong lines.
+    # Only line information is altered, which is where the SASS gets its Python lines.
+    lines = with_callers_locations(without_inline_locations(ptx.split("\n")), TRITON_FOLDER + os.sep)
+    ptx = "\n".join(lines).encode("ascii", "replace").decode()  # ptxas refuses the accents of a file's name.
     with knobs.nvidia.scope(), contextlib.redirect_stdout(io.StringIO()) as log:
         knobs.nvidia.dump_ptxas_log = True
         try:

@@ -148,6 +148,10 @@ def record(
             stage(recording, metadata)
         except _LeftMlir:
             break
+        except RuntimeError:  # As for a knob that it refuses. The step that leaves MLIR will fail so too.
+            if name != "llir":
+                raise
+            break
     return recordings
 
 

@@ -216,3 +216,9 @@ def test_a_forked_child_compiles_and_launches(monkeypatch):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_a_launch_works_when_triton_stores_binaries_only(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_STORE_BINARY_ONLY", "1")
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    assert "ttir" not in added(num_stages=7).asm

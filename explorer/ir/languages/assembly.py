@@ -25,7 +25,7 @@ _FILE_DIRECTIVE = re.compile(r'\s*\.file\s+(\d+)\s+(?:"[^"]*"\s+)?"([^"]*)"')
 # .loc 2 293 36, function_name $L__info_string0, inlined_at 1 14 20
 _LOC_DIRECTIVE = re.compile(r"\s*\.loc\s+(\d+) (\d+) (\d+)(?:.*inlined_at (\d+) (\d+) (\d+))?")
 # .loc 2 293 36  # standard.py:293:36 @[ add.py:14:20 ]
-_CALLER_COMMENT = re.compile(r"@\[ (.+?):(\d+)")
+CALLER_COMMENT = re.compile(r"@\[ (.+?):(\d+)")
 # "// begin inline asm" in PTX, and ";;#ASMSTART" in AMDGCN
 _INLINE_MARK = re.compile(r"\s*(?:(// begin inline asm|;;#ASMSTART)|// end inline asm|;;#ASMEND)")
 
@@ -60,16 +60,20 @@ def in_inline_assembly(lines: Sequence[str]) -> Iterator[bool]:
         yield inside and not mark
 
 
+def files_in(lines: Sequence[str]) -> dict[str, str]:
+    """The source files, by the number that a `.loc` calls them."""
+    return {file[1]: unescape(file[2], 8) for file in map(_FILE_DIRECTIVE.match, lines) if file}
+
+
 def origins(lines: Sequence[str]) -> list[PlaceChain]:
     """A `.loc` holds until the next. PTX names its caller by position; other targets do so in a comment."""
-    directives = filter(None, map(_FILE_DIRECTIVE.match, lines))
-    files = {file[1]: unescape(file[2], 8) for file in directives}
+    files = files_in(lines)
     by_position: dict[tuple[str, ...], PlaceChain] = {}
     origins: list[PlaceChain] = []
     current: PlaceChain = ()
     for line, inline in zip(lines, in_inline_assembly(lines), strict=True):
         if loc := _LOC_DIRECTIVE.match(line):
-            callers = tuple(place_in(*caller) for caller in _CALLER_COMMENT.findall(line))
+            callers = tuple(place_in(*caller) for caller in CALLER_COMMENT.findall(line))
             if loc[4]:
                 callers = by_position.get(loc.groups()[3:], (place_in(files.get(loc[4], ""), loc[5]),))
             current = by_position[loc.groups()[:3]] = (place_in(files.get(loc[1], ""), loc[2]), *callers)

@@ -88,6 +88,13 @@ def test_what_is_not_followed_is_said(monkeypatch):
     ]
 
 
+def test_a_knob_that_the_backend_refuses_is_a_failed_step(monkeypatch):
+    monkeypatch.setenv("TRITON_ENABLE_ASAN", "1")
+    error = explored(add_case(), "cuda:90").error
+    assert (error.step, error.internal) == ("llvm-O3#1", False)
+    assert "only supported on the AMD backend" in error.message
+
+
 def subtracting(folder, extension):
     text = compiled_by_triton(add_case(), "cuda:90").asm[extension]
     path = folder / f"add.{extension}"
