@@ -172,7 +172,8 @@ def ablate(
         return check(specialisation, trace, timeout=timeout, budget=budget)
 
     runner = None if specialisation.why_not_runnable else run
-    found = ablate_pipeline(variant.pipeline, steps, specialisation.compile, specialisation.resources, runner)
+    whole = variant.replayed.pipeline
+    found = ablate_pipeline(whole, steps, specialisation.compile, specialisation.resources, runner)
     return replace(found, warnings=(*found.warnings, *variant.notes))
 
 

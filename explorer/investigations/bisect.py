@@ -159,8 +159,9 @@ def bisect(
         trace = specialisation.compile(pipeline)
         return trace, check(specialisation, trace, rtol, atol, timeout, budget=0.0)
 
-    off = compiling.switched_off(variant.pipeline, specialisation.baseline.pipeline)
-    return replace(bisect_pipeline(variant.pipeline, attempt, off), notes=variant.notes)
+    whole = variant.replayed.pipeline
+    off = compiling.switched_off(whole, variant.baseline.pipeline)
+    return replace(bisect_pipeline(whole, attempt, off), notes=variant.notes)
 
 
 def bisect_pipeline(

@@ -97,7 +97,8 @@ class Variant:
         return self.first_compiler if self.is_as_saved else Compiler(TRITON_VERSION, self.program.knobs or ())
 
     @property
-    def _baseline(self) -> Baseline:
+    def baseline(self) -> Baseline:
+        """The pipeline before any change, with the step for `ir_override` if there is one."""
         baseline, override = self.specialisation.baseline, self.program.override
         overridden = with_override(baseline.pipeline, override) if override else None
         return replace(baseline, pipeline=overridden) if overridden else baseline
@@ -105,12 +106,14 @@ class Variant:
     @property
     def replayed(self) -> Replayed:
         if self._replayed is None:
-            self._replayed = self._baseline.replay(self.changes)
+            self._replayed = self.baseline.replay(self.changes)
         return self._replayed
 
     @property
     def pipeline(self) -> Pipeline:
-        return self.replayed.pipeline
+        """The steps behind its trace. What a change would compile is `replayed.pipeline`."""
+        pipeline = self.replayed.pipeline
+        return _as_saved(pipeline, self.trace) if self.trace and self.is_as_saved else pipeline
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -184,7 +187,7 @@ class Variant:
             raise ValueError(f"There are no passes to change, because the {self.specialisation.failure}")
         changes = self.changes
         for change in new:
-            changes = self._baseline.extended(changes, change)
+            changes = self.baseline.extended(changes, change)
         return replace(self, changes=changes)._check_saved_passes()
 
     def edited(self, selector: str, text: str | None) -> Variant:
@@ -206,7 +209,7 @@ class Variant:
         return replace(self, changes=changes)._check_saved_passes()
 
     def _edit_on(self, step_id: str, changes: tuple[Change, ...]) -> str | None:
-        return self._baseline.replay(changes).pipeline.one(step_id).edit
+        return self.baseline.replay(changes).pipeline.one(step_id).edit
 
     def switched(self, steps: Iterable[str], enabled: bool) -> Variant:
         return self.changed(*(Switch(selector_of(step), enabled) for step in steps))
@@ -324,6 +327,21 @@ def _specialise(origin: Origin, target: Target, settings: Mapping[str, Any]) -> 
         override = read_override(path)
     program = replace(specialisation.program, options=options, knobs=present_knobs(), override=override)
     return replace(specialisation, program=program)
+
+
+def _as_saved(pipeline: Pipeline, trace: Trace) -> Pipeline:
+    """Another release may have had other steps, and of those the file has only the texts."""
+    known = {step.id: step for step in pipeline.steps}
+
+    def step_of(saved: StepResult) -> Step:
+        action = SavedPass(saved.name, trace.before(saved.id), saved.text)
+        step = known.get(saved.id) or Step(
+            saved.name, saved.stage, action, required=saved.required, id=saved.id
+        )
+        edit = step.edit or saved.text if saved.edited else None
+        return replace(step, stage=saved.stage, enabled=saved.enabled, inserted=saved.inserted, edit=edit)
+
+    return Pipeline(tuple(map(step_of, trace.steps)))
 
 
 def _literal(value: Any) -> str:

@@ -84,3 +84,14 @@ def test_a_file_from_another_triton_says_so_before_and_after_a_change(ex, tmp_pa
         variant.save(tmp_path / "again")
         with zipfile.ZipFile(tmp_path / "again") as archive:
             assert json.loads(archive.read("exploration.json"))["triton"] == version
+
+
+def test_a_file_with_other_passes_shows_its_own(ex, tmp_path):
+    ex.save(tmp_path / "new")
+    loaded = load(
+        rewritten(tmp_path / "new", tmp_path / "old", lambda text: text.replace("symbol-dce", "gone"))
+    )
+    assert [step.id for step in loaded.pipeline.steps] == [step.id for step in loaded.steps]
+    loaded.to_html(tmp_path / "page.html")
+    assert (tmp_path / "page.html").exists()
+    assert loaded.without("cse").pipeline == ex.without("cse").pipeline
