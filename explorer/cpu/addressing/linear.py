@@ -1,26 +1,25 @@
 """Describes tensors of offsets and pointers as `offset + Σ stride × index`, and masks as boxes.
 
 Offsets and strides are scalars, computed in the kernel's own integer width, so they wrap as it does.
-A mask whose integers may wrap partway through a block gets a guard. Addresses get none: the two parts of
-such a block would lie 2³² elements apart.
+Integers that may wrap partway through a block get a guard before they are compared or divided. Addresses get
+none: the two parts of such a block would lie 2³² elements apart.
 """
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TypeVar
 
 from explorer.cpu import build, mlir
+from explorer.cpu.addressing.wrapping import stays_in_range
 from explorer.cpu.lowering.elementwise import splat_of
 from explorer.cpu.lowering.types import stored
 from explorer.cpu.mlir import ir
 from explorer.cpu.number import INTEGER_PREDICATES, Number
 
 T = TypeVar("T")
-_ANY_POWER = 1 << 64
 _REARRANGING = ("tt.expand_dims", "tt.broadcast", "tt.trans", "tt.reshape")
 
 
@@ -43,6 +42,18 @@ class Linear:
     @property
     def is_uniform(self) -> bool:
         return all(stride.known == 0 for stride in self.strides)
+
+    @property
+    def known_strides(self) -> list[int]:
+        known = [stride.known for stride in self.strides if stride.known is not None]
+        if len(known) < len(self.strides):
+            raise Irregular
+        return known
+
+    def reach(self, shape: Sequence[int]) -> tuple[int, int]:
+        """How far the elements go below the first, and above it."""
+        ends = [stride * (size - 1) for stride, size in zip(self.known_strides, shape, strict=True)]
+        return -sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
 
     def map(self, change: Callable[[Number], Number]) -> Linear:
         return Linear(change(self.offset), tuple(map(change, self.strides)), self.base)
@@ -95,22 +106,6 @@ def scalar_of(tensor: ir.Value) -> ir.Value | None:
     return None
 
 
-def _alignment(scalar: ir.Value, depth: int = 6) -> int:
-    """A power of two that is sure to divide an integer, as `depth` operations back show."""
-    if (known := build.known_integer(scalar)) is not None:
-        return known & -known or _ANY_POWER
-    if not depth:
-        return 1
-    op, deeper = mlir.producer(scalar), partial(_alignment, depth=depth - 1)
-    if op is None:
-        loop = scalar.owner.owner.operation
-        is_counter = loop.name == "scf.for" and scalar == scalar.owner.arguments[0]
-        return min(deeper(loop.operands[0]), deeper(loop.operands[2])) if is_counter else 1
-    if op.name == "arith.muli":
-        return math.prod(map(deeper, op.operands))
-    return min(map(deeper, op.operands)) if op.name in ("arith.addi", "arith.subi") else 1
-
-
 def _difference(left: Number, right: Number) -> Number:
     """As an index that has not wrapped, even for a limit of 2⁶³ − 1. It is exact within any block's reach."""
     if left.type.width < 64:
@@ -130,6 +125,26 @@ def _rearranged(op: ir.Operation, per_dim: Sequence[T], for_new: T) -> tuple[T, 
         raise Irregular
     facts = (fact for fact, size in zip(per_dim, before, strict=True) if size > 1)
     return tuple(next(facts) if size > 1 else for_new for size in after)
+
+
+def element_at(tensor: ir.Value, index: Sequence[Number]) -> ir.Value:
+    """One element of a tensor that has a description, computed just as the kernel computes it."""
+
+    @functools.cache
+    def element(tensor: ir.Value, places: tuple[Number | None, ...]) -> ir.Value:
+        op, type_ = mlir.producer(tensor), tensor.type.element_type
+        if (scalar := scalar_of(tensor)) is not None:
+            return scalar
+        assert op
+        if op.name == "tt.make_range":
+            return ((places[0] or Number.index(0)).to(type_) + op.attributes["start"].value).value
+        if op.name not in _REARRANGING:
+            return build.emit(op.name, *(element(operand, places) for operand in op.operands), to=type_)
+        shape = op.operands[0].type.shape
+        moved = dict(zip(_rearranged(op, range(len(shape)), None), places, strict=True))
+        return element(op.operands[0], tuple(moved[d] if size > 1 else None for d, size in enumerate(shape)))
+
+    return element(tensor, tuple(index))
 
 
 class Analysis:
@@ -187,26 +202,29 @@ class Analysis:
             "arith.divsi",
         ):
             raise Irregular
-        left, right = (self.integers(operand) for operand in op.operands)
-        if op.name in ("arith.addi", "arith.subi"):
-            return left + right if op.name == "arith.addi" else left - right
-        if op.name == "arith.muli" and left.is_uniform:
+        left, right = op.operands
+        if op.name == "arith.addi":
+            return self.integers(left) + self.integers(right)
+        if op.name == "arith.subi":
+            return self.integers(left) - self.integers(right)
+        if op.name == "arith.muli" and self.integers(left).is_uniform:
             left, right = right, left
-        if not right.is_uniform:
-            raise Irregular
+        scalar = self.uniform(right)
         if op.name in ("arith.muli", "arith.shli"):
-            factor = right.offset if op.name == "arith.muli" else zero.like(1) << right.offset
-            return left.map(lambda number: number * factor)
-        return self._divided(op, left, right.offset)
+            factor = scalar if op.name == "arith.muli" else zero.like(1) << scalar
+            return self.integers(left).map(lambda number: number * factor)
+        return self._divided(op, self._exact(left), scalar)
+
+    def uniform(self, tensor: ir.Value) -> Number:
+        """The integer that every element is."""
+        if not self.integers(tensor).is_uniform:
+            raise Irregular
+        return self._exact(tensor).offset
 
     def _divided(self, op: ir.Operation, dividend: Linear, divisor: Number) -> Linear:
         """Within one multiple of the divisor, the quotient is constant and the remainder is linear."""
-        span = 0
-        for stride, size in zip(dividend.strides, op.result.type.shape, strict=True):
-            if stride.known is None or stride.known < 0:
-                raise Irregular
-            span += stride.known * (size - 1)
-        if span >= 1 << 31 or (divisor.known is not None and divisor.known <= span):
+        down, span = dividend.reach(op.result.type.shape)
+        if down or span >= 1 << 31 or (divisor.known is not None and divisor.known <= span):
             raise Irregular
         remainder = dividend.offset.apply("arith.remsi", divisor)
         if span:
@@ -234,30 +252,26 @@ class Analysis:
             return self._comparison(INTEGER_PREDICATES[op.attributes["predicate"].value], *op.operands)
         raise Irregular
 
-    def _compared(self, tensor: ir.Value) -> Linear:
-        """`integers`, with guards that neither it nor a 32-bit tensor that it was widened from wraps."""
+    def _exact(self, tensor: ir.Value) -> Linear:
+        """`integers`, with guards that no narrower tensor that it was widened from wraps."""
         op, linear = mlir.producer(tensor), self.integers(tensor)
-        if tensor in self._guarded:
-            return linear
-        self._guarded.add(tensor)
-        if tensor.type.element_type != build.integer(32):
-            for operand in op.operands if op and op.name != "tt.splat" else ():
-                self._compared(operand)
-            return linear
-        if any(stride.known is None for stride in linear.strides):
+        if op and tensor not in self._guarded and op.name != "tt.splat" and linear.offset.type.width > 32:
+            self._guarded.add(tensor)
+            for operand in op.operands:
+                (self._unwrapped if op.name == "arith.extsi" else self._exact)(operand)
+        return linear
+
+    def _unwrapped(self, tensor: ir.Value) -> Linear:
+        """`_exact`, with guards that the tensor itself does not wrap either."""
+        linear = self._exact(tensor)
+        down, up = linear.reach(tensor.type.shape)
+        if down + up >= 1 << linear.offset.type.width:
             raise Irregular
-        reaches = [
-            (s.known or 0) * (size - 1) for s, size in zip(linear.strides, tensor.type.shape, strict=True)
-        ]
-        down, up = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
-        if down:
-            self.guards.append(linear.offset.to(build.index()) + down >= -(1 << 31))
-        if up >= min(_alignment(linear.offset.value), 1 << 31):
-            self.guards.append(linear.offset.to(build.index()) + up < 1 << 31)
+        self.guards += stays_in_range(linear.offset, down, up)
         return linear
 
     def _comparison(self, predicate: str, left: ir.Value, right: ir.Value) -> Box:
-        small, large = self._compared(left), self._compared(right)
+        small, large = self._unwrapped(left), self._unwrapped(right)
         whole = Box.uniform(Number(True, build.integer(1)), len(small.strides))
         if small.is_uniform and large.is_uniform:
             return replace(whole, condition=small.offset.compare(predicate, large.offset))
@@ -266,11 +280,11 @@ class Analysis:
         if predicate in ("sgt", "sge"):
             small, large = large, small
         # The mask holds where the gap, `offset + stride × index`, is positive.
-        gap = large.as_index() - small.as_index()
+        strides = [a - b for a, b in zip(large.known_strides, small.known_strides, strict=True)]
         offset = _difference(large.offset, small.offset) + int(predicate.endswith("e"))
-        varying = [dim for dim, stride in enumerate(gap.strides) if stride.known != 0]
-        if len(varying) != 1 or gap.strides[varying[0]].known not in (1, -1):
+        varying = [dim for dim, stride in enumerate(strides) if stride]
+        if len(varying) != 1 or strides[varying[0]] not in (1, -1):
             raise Irregular
-        bounds = (1 - offset, None) if gap.strides[varying[0]].known == 1 else (None, offset)
-        ranges = tuple(bounds if dim == varying[0] else (None, None) for dim in range(len(gap.strides)))
+        bounds = (1 - offset, None) if strides[varying[0]] == 1 else (None, offset)
+        ranges = tuple(bounds if dim == varying[0] else (None, None) for dim in range(len(strides)))
         return replace(whole, ranges=ranges)

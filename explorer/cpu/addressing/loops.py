@@ -7,7 +7,7 @@ from explorer.cpu.addressing.linear import UNDESCRIBED, Analysis, Irregular
 from explorer.cpu.addressing.unused import erase_unused
 from explorer.cpu.lowering.types import is_pointer
 from explorer.cpu.mlir import ir
-from explorer.cpu.number import Number
+from explorer.cpu.number import Number, all_of
 
 
 def _distance(value: ir.Value, origin: ir.Value, type_: ir.Type) -> Number:
@@ -21,10 +21,10 @@ def _distance(value: ir.Value, origin: ir.Value, type_: ir.Type) -> Number:
     if op.name == "arith.addi" and step == origin:
         rest, step = step, rest
     analysis = Analysis()
-    linear = analysis.integers(step)
-    if not linear.is_uniform or analysis.guards:
+    offset = analysis.uniform(step).to(type_)
+    if not all_of(analysis.guards).known:
         raise Irregular
-    so_far, offset = _distance(rest, origin, type_), linear.offset.to(type_)
+    so_far = _distance(rest, origin, type_)
     return so_far - offset if op.name == "arith.subi" else so_far + offset
 
 

@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from explorer.cpu import build, mlir
-from explorer.cpu.addressing.linear import UNDESCRIBED, Analysis, Box, Irregular, scalar_of
+from explorer.cpu.addressing.linear import UNDESCRIBED, Analysis, Box, Irregular, element_at, scalar_of
 from explorer.cpu.addressing.rows import row_box, row_stride
 from explorer.cpu.addressing.unused import erase_unused
 from explorer.cpu.lowering.types import is_pointer
@@ -67,9 +67,10 @@ def _as_block(pointers: ir.Value, mask: ir.Value | None) -> _Access:
     linear = analysis.pointers(pointers)
     box = Box.uniform(all_of([]), len(shape)) if mask is None else analysis.mask(mask)
     starts, counts = _clamped(box, shape)
-    offset = sum(
-        (start * stride for start, stride in zip(starts, linear.strides, strict=True)), linear.offset
-    )
+    if all(start.known == 0 for start in starts):
+        first = build.emit("tt.addptr", linear.base, linear.offset.value)
+    else:  # The offsets may wrap in the masked lanes that come before it.
+        first = element_at(pointers, starts)
     order = _memory_order(linear.strides)
     # Any stride serves a dimension of size 1, and MLIR prefers one that is not 0.
     strides = [
@@ -80,7 +81,7 @@ def _as_block(pointers: ir.Value, mask: ir.Value | None) -> _Access:
     if not guard.known:
         general = [_transposed(tensor, order) for tensor in (pointers, mask) if tensor is not None]
         operands += [guard.value, *general]
-    return _Access("", build.emit("tt.addptr", linear.base, offset.value), operands, order, not guard.known)
+    return _Access("", first, operands, order, not guard.known)
 
 
 def _as_rows(pointers: ir.Value, mask: ir.Value | None) -> _Access:
