@@ -12,6 +12,7 @@ import numpy as np
 
 from explorer.system.arrays import array_address
 from explorer.triton_adapter.backends import DESCRIPTORS_ROUND_TO_TF32
+from explorer.triton_adapter.scalars import truncated_to_bf16
 
 _DESCRIPTOR_FLAGS = 2 if DESCRIPTORS_ROUND_TO_TF32 else 1
 
@@ -124,6 +125,8 @@ class ArgumentSlots:
 
 
 def _reader(slot: Slot) -> Callable[[Any], Any] | None:
+    if slot.type == "bf16":
+        return _then(slot.pick, truncated_to_bf16)
     return _then(slot.pick, address) if slot.is_pointer else slot.pick
 
 

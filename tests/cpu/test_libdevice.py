@@ -237,8 +237,16 @@ def test_conversions_to_integers_round_and_saturate(name, source, result):
     x, info = uniform(-9, 9, source), np.iinfo(result)
     x[:8] = np.nan, 1e30, -1e30, 2.5, -3.5, info.max, info.min, 2**32 - 1.5
     results = computed([f"{name}_{mode}" for mode in MODES], x, dtype=result)
+    nan = 0 if name == "float2int" else info.min or 2 ** (info.bits - 1)  # The PTX ISA's rule for `cvt`.
     for got, to_whole in zip(results.values(), (round, math.trunc, math.floor, math.ceil), strict=True):
-        assert got.tolist() == [0] + [min(max(to_whole(v), info.min), info.max) for v in x[1:].tolist()]
+        assert got.tolist() == [nan] + [min(max(to_whole(v), info.min), info.max) for v in x[1:].tolist()]
+
+
+@both_floats
+def test_llrint_and_llround_differ_at_ties_and_give_a_gpus_value_for_nan(dtype):
+    got = computed(["llrint", "llround"], np.resize(dtype([np.nan, 2.5, -0.5, np.inf]), SIZE), dtype=np.int64)
+    assert got["llrint"][:4].tolist() == [-(2**63), 2, 0, 2**63 - 1]
+    assert got["llround"][:4].tolist() == [-(2**63), 3, -1, 2**63 - 1]
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64])

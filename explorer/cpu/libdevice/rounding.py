@@ -134,7 +134,10 @@ def to_float(x: tl.tensor, TO: tl.constexpr, MODE: tl.constexpr) -> tl.tensor:
 
 @jit
 def to_integer(x: tl.tensor, TO: tl.constexpr, ROUND: tl.constexpr) -> tl.tensor:
-    """Saturates, and makes 0 of a NaN. As on a GPU, an unsigned result comes in a signed type."""
+    """As PTX's `cvt`: it saturates, and a NaN gives 0, or only the top bit if either type has 64 bits.
+
+    As in libdevice, an unsigned result comes in a signed type.
+    """
     WIDTH: tl.constexpr = TO.primitive_bitwidth
     LOWEST: tl.constexpr = -(1 << WIDTH - 1) if TO.is_int_signed() else 0
     HIGHEST: tl.constexpr = LOWEST + (1 << WIDTH) - 1
@@ -142,4 +145,7 @@ def to_integer(x: tl.tensor, TO: tl.constexpr, ROUND: tl.constexpr) -> tl.tensor
     above, below = whole >= HIGHEST + 1.0, whole < LOWEST + 0.0
     result = tl.where(above | below | (whole != whole), 0.0, whole).to(TO)
     result = tl.where(above, tl.full((), HIGHEST, TO), tl.where(below, tl.full((), LOWEST, TO), result))
-    return result.to(tl.int64 if WIDTH == 64 else tl.int32, bitcast=True)
+    result = result.to(tl.int64 if WIDTH == 64 else tl.int32, bitcast=True)
+    if WIDTH == 64 or x.dtype.is_fp64():
+        result = tl.where(whole != whole, tl.full((), -(1 << WIDTH - 1), result.dtype), result)
+    return result

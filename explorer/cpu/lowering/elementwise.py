@@ -53,10 +53,14 @@ def converted(value: ir.Value, target: ir.Type, source: ir.Type = None) -> ir.Va
 
 @rule("arith", "math", *_RENAMED)
 def arithmetic(op: TritonOp, *operands: ir.Value) -> ir.Value:
-    name = _RENAMED.get(op.source.name, op.source.name)
+    return _computed(op, _RENAMED.get(op.source.name, op.source.name), *operands, **op.own_attributes)
+
+
+def _computed(op: TritonOp, name: str, *operands: ir.Value, **attributes: ir.Attribute) -> ir.Value:
+    """`_each`, with 8-bit floats computed in f32. The operands have the types of `op`'s own."""
     before = [build.element_of(value.type) for value in (*op.source.operands, *op.source.results)]
     if name == "arith.select" or not any(str(type_) in floats.SMALL_FLOATS for type_ in before):
-        return _each(op, name, *operands, **op.own_attributes)
+        return _each(op, name, *operands, **attributes)
 
     def in_f32(*elements: ir.Value) -> ir.Value:
         f32 = ir.F32Type.get()
@@ -65,8 +69,9 @@ def arithmetic(op: TritonOp, *operands: ir.Value) -> ir.Value:
             floats.convert(value, type_, f32) if build.is_float(type_) else value for value, type_ in pairs
         ]
         if not build.is_float(before[-1]):
-            return build.emit(name, *wide, to=op.element, **op.own_attributes)
-        return floats.convert(build.emit(name, *wide, to=f32, **op.own_attributes), f32, before[-1])
+            return build.emit(name, *wide, to=op.element, **attributes)
+        result = Number(build.emit(name, *wide, to=f32, **attributes))
+        return floats.SMALL_FLOATS[str(before[-1])].hold(result).value
 
     return build.mapped(op.element, in_f32, *operands)
 
@@ -87,7 +92,7 @@ def constant(op: TritonOp) -> ir.Value:
     if element == op.element:
         value = build.emit("arith.constant", to=element, value=scalar)
     else:
-        value = floats.convert(build.constant(scalar.value, ir.F32Type.get()), ir.F32Type.get(), element)
+        value = floats.SMALL_FLOATS[str(element)].hold(Number(scalar.value, ir.F32Type.get())).value
     return build.filled(value, op.shape) if build.is_tensor(op.type) else value
 
 
@@ -116,7 +121,7 @@ def bitcast(op: TritonOp, value: ir.Value) -> ir.Value:
 @rule("tt.clampf")
 def clamp(op: TritonOp, value: ir.Value, low: ir.Value, high: ir.Value) -> ir.Value:
     kind = "imumf" if op.get("propagateNan") else "numf"
-    return _each(op, f"arith.min{kind}", _each(op, f"arith.max{kind}", value, low), high)
+    return _computed(op, f"arith.min{kind}", _computed(op, f"arith.max{kind}", value, low), high)
 
 
 @rule("tt.mulhiui")

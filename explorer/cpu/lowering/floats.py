@@ -58,6 +58,13 @@ class SmallFloat:
             signed, nan = signed.where(code > 0, 0), self.sign
         return signed.where(~value.is_nan(), nan).to(build.integer(self.width))
 
+    def hold(self, value: Number) -> Number:
+        """The code for an f32 that is a constant or a result. Only a cast makes an infinity finite."""
+        code = self.encode(value, toward_zero=False)
+        if self.infinity is None:
+            return code
+        return ((code & self.sign) | self.infinity).where(abs(value).equals(math.inf), code)
+
 
 SMALL_FLOATS = {
     "f8E4M3FN": SmallFloat(3, 7, 0x7E),

@@ -83,3 +83,29 @@ def test_a_float_too_large_for_an_integer_saturates():
     x = np.array([1e20, -1e20, np.nan, -1.9, 2147483520], np.float32)
     assert converted(x, np.int32).tolist() == [2**31 - 1, -(2**31), 0, -1, 2147483520]
     assert converted(x, np.uint32).tolist() == [2**32 - 1, 0, 0, 0, 2147483520]
+
+
+def test_only_a_cast_makes_an_fp8_infinity_finite():
+    @triton.jit
+    def kernel(x, out):
+        value = tl.load(x)
+        tl.store(out, tl.abs(value))
+        tl.store(out + 1, tl.full((), float("-inf"), tl.float8e5))
+        tl.store(out + 2, tl.minimum(value, tl.load(x + 1)))
+        tl.store(out + 3, tl.clamp(value, tl.load(x + 1), tl.load(x + 2)))
+        tl.store(out + 4, value.to(tl.float32).to(tl.float8e5))
+
+    out = np.zeros(5, ml_dtypes.float8_e5m2)
+    kernel[(1,)](np.array([-np.inf, -2, 3], out.dtype), out)
+    assert out.tolist() == [np.inf, -np.inf, -np.inf, -2, -57344]
+
+
+def test_a_bf16_argument_is_cut_short_as_by_tritons_launcher():
+    @triton.jit
+    def kernel(out, scalar: tl.bfloat16):
+        tl.store(out, scalar)
+
+    out = np.zeros(1, ml_dtypes.bfloat16)
+    for value, bits in {0.1: 0x3DCC, -0.1: 0xBDCC, 1 - 2**-30: 0x3F80, 1e300: 0x7F80, np.nan: 0x7FC0}.items():
+        kernel[(1,)](out, value)
+        assert out.view(np.uint16)[0] == bits

@@ -25,7 +25,8 @@ def wide(x):
 def kernel(scalars, out):
     x = tl.load(scalars + 7).to(tl.pointer_type(tl.int32))
     p, q = tl.load(scalars + 3), tl.load(scalars + 4)
-    a, b, c = tl.load(scalars).to(tl.int32), tl.load(scalars + 1).to(tl.int32), tl.load(scalars + 2).to(tl.int32)
+    a, b = tl.load(scalars).to(tl.int32), tl.load(scalars + 1).to(tl.int32)
+    c = tl.load(scalars + 2).to(tl.int32)
     k, n = tl.load(scalars + 5).to(tl.int32), tl.load(scalars + 6).to(tl.int32)
     i, j = tl.arange(0, 2)[:, None], tl.arange(0, 8)[None, :]
     pointers, mask = tl.broadcast(x + i * 0 + ({offsets}), {mask})

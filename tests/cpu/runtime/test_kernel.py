@@ -144,7 +144,7 @@ def test_a_forked_child_gets_workers_of_its_own():
         ("u64", "i64", np.uint64, 2**64 - 1),
         ("u1", "i1", np.bool_, True),
         ("fp16", "half", np.float16, 0.1),
-        ("bf16", "bfloat", ml_dtypes.bfloat16, 0.1),
+        ("bf16", "bfloat", ml_dtypes.bfloat16, 0.7),
         ("fp32", "float", np.float32, 0.1),
         ("fp64", "double", np.float64, 0.1),
     ],
