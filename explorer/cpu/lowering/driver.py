@@ -17,7 +17,6 @@ Rule = Callable[..., Any]
 _RULES: dict[str, Rule] = {}
 
 _ADVICE = {
-    "tt.elementwise_inline_asm": "is GPU assembly, which has no meaning on a CPU. Use tl operations.",
     "tt.make_tensor_descriptor": "needs triton-rewrite-tensor-descriptor-to-pointer. Switch that on.",
     "tt.make_tensor_ptr": "needs triton-rewrite-tensor-pointer. Switch that on.",
 }
