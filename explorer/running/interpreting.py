@@ -30,7 +30,7 @@ def interpret(packed: bytes, inputs: Inputs, timeout: float) -> LaunchResult:
         except WorkerLost as lost:
             return LaunchResult(error=f"it {lost}", timed_out=lost.signal is None)
     if reply.error:
-        return LaunchResult(error=str(reply.error).removeprefix("InterpreterError: ")[:300])
+        return LaunchResult(error=str(reply.error)[:300])
     return reply.value
 
 

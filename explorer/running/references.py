@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -25,11 +24,6 @@ from explorer.triton_adapter import shipping
 Expect = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
 INTERPRETER = "Triton's interpreter"
-# The interpreter holds bf16 and fp8 as integers. It can move them, convert them, and take a dot of fp8.
-_ARITHMETIC_ON_BITS = re.compile(
-    r"= (arith\.(?!constant|extf|truncf|bitcast|select)|math\.|tt\.clampf ).*[ x](bf16|f8E\w+)\b"
-    r"|= tt\.dot .*xbf16>"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,16 +148,12 @@ class Interpreted(Reference):
     def __init__(self, bound: Launch, program: Program, inputs: Inputs) -> None:
         super().__init__()
         self._inputs, self._patience, self.packed = inputs, 0.0, b""
-        self._calls_libdevice = "tt.extern_elementwise" in program.text
         types = {parameter.name: parameter.type for parameter in program.parameters}
         if not inputs.arrays:
             self._known = Answer(reason="The launch has no arrays")
             return
         if program.language == "gluon":
             self._known = _unavailable("it does not take Gluon")
-            return
-        if _ARITHMETIC_ON_BITS.search(program.text):
-            self._known = _unavailable("it gets arithmetic on bf16 and fp8 wrong")
             return
         try:
             self.packed = shipping.pack((bound.function, dict(bound.snapshot.values), types))
@@ -179,7 +169,7 @@ class Interpreted(Reference):
         launched = interpret(self.packed, self._inputs, timeout)
         if launched.error:
             self._patience = timeout if launched.timed_out else 0.0
-            return _unavailable("it has no libdevice" if self._calls_libdevice else launched.error)
+            return _unavailable(launched.error)
         return Answer(
             outputs_of(self._inputs, launched.written),
             INTERPRETER,

@@ -1,4 +1,4 @@
-"""libdevice on the CPU, against NumPy, `math` and exact fractions."""
+"""libdevice on the CPU and in the interpreter, against NumPy, `math` and exact fractions."""
 
 import math
 import statistics
@@ -13,6 +13,7 @@ from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.language.extra.libdevice import erfc, rcp64h
 
 from explorer.cpu.libdevice import FUNCTIONS
+from explorer.triton_adapter.interpreter.libdevice import FUNCTIONS as INTERPRETED
 
 SIZE = 256
 MODES = ("rn", "rz", "rd", "ru")
@@ -31,11 +32,21 @@ def widest(inputs):
     return max((x.dtype for x in inputs), key=lambda dtype: (dtype.kind == "f", dtype.itemsize))
 
 
-def computed(names, *inputs, dtype=None):
+def compiled(names, *inputs, dtype=None):
     """Several functions share a kernel, since compiling is what takes the time."""
     outputs = tuple(np.zeros(SIZE, dtype or widest(inputs)) for _ in names)
     apply[(1,)](outputs, inputs, tuple(names), SIZE)
     return dict(zip(names, outputs, strict=True))
+
+
+def interpreted(names, *inputs, dtype=None):
+    with np.errstate(all="ignore"):
+        return {name: INTERPRETED[name](*inputs).astype(dtype or widest(inputs)) for name in names}
+
+
+@pytest.fixture(params=[compiled, interpreted])
+def computed(request):
+    return request.param
 
 
 def uniform(low, high, dtype, seed=0):
@@ -46,7 +57,7 @@ def each(function):
     return np.vectorize(function, otypes=[float])
 
 
-def assert_near(references, *inputs):
+def assert_near(computed, references, *inputs):
     tolerance = 5e-7 if widest(inputs) == np.float32 else 2e-13
     for name, got in computed(list(references), *inputs).items():
         expected = references[name](*(x.astype(float) if x.dtype.kind == "f" else x for x in inputs))
@@ -64,7 +75,7 @@ def bessel_i(n, x):
 
 
 @both_floats
-def test_functions_of_any_number(dtype):
+def test_functions_of_any_number(computed, dtype):
     as_in_numpy = "abs asinh atan cbrt ceil cos cosh exp exp2 expm1 floor rint sin sinh tan tanh trunc"
     references = {name: getattr(np, name) for name in as_in_numpy.split()} | {
         "nearbyint": np.rint,
@@ -84,11 +95,11 @@ def test_functions_of_any_number(dtype):
     }
     x = uniform(-5, 5, dtype)
     x[:4] = 0.5, 1.5, -2.5, 3
-    assert_near(references, x)
+    assert_near(computed, references, x)
 
 
 @both_floats
-def test_functions_of_positive_numbers(dtype):
+def test_functions_of_positive_numbers(computed, dtype):
     references = {name: getattr(np, name) for name in ("log", "log10", "log1p", "log2", "sqrt", "acosh")} | {
         "rsqrt": lambda x: x**-0.5,
         "rsqrt_rn": lambda x: x**-0.5,
@@ -97,11 +108,11 @@ def test_functions_of_positive_numbers(dtype):
         "cyl_bessel_i0": lambda x: bessel_i(0, x),
         "cyl_bessel_i1": lambda x: bessel_i(1, x),
     }
-    assert_near(references, uniform(1, 33, dtype))
+    assert_near(computed, references, uniform(1, 33, dtype))
 
 
 @both_floats
-def test_functions_of_fractions(dtype):
+def test_functions_of_fractions(computed, dtype):
     quantile = each(statistics.NormalDist().inv_cdf)
     references = {name: getattr(np, name) for name in ("acos", "asin", "atanh")} | {
         "normcdfinv": quantile,
@@ -110,10 +121,10 @@ def test_functions_of_fractions(dtype):
     }
     x = uniform(0, 1, dtype)
     x[:3] = 1e-30, 1e-8, 1 - 1e-7
-    assert_near(references, x)
+    assert_near(computed, references, x)
 
 
-def test_bessel_functions_of_both_kinds():
+def test_bessel_functions_of_both_kinds(computed):
     x, n = uniform(0.5, 20, np.float64), np.full(SIZE, 2, np.int32)
     got = computed(["j0", "j1", "y0", "y1"], x) | computed(["jn", "yn"], n, x)
     for order, name in enumerate(["j0", "j1", "jn"]):
@@ -122,7 +133,7 @@ def test_bessel_functions_of_both_kinds():
     np.testing.assert_allclose(got["yn"], 2 / x * got["y1"] - got["y0"], atol=1e-13)
 
 
-def test_special_values():
+def test_special_values(computed):
     inf, nan = np.inf, np.nan
     x = np.resize(np.float32([0, 1, -1, 2, inf, -inf, nan, 100]), SIZE)
     expected = {
@@ -142,7 +153,7 @@ def test_special_values():
 
 
 @both_floats
-def test_functions_of_several_numbers(dtype):
+def test_functions_of_several_numbers(computed, dtype):
     x, y, z, w = (uniform(-4, 4, dtype, seed) for seed in range(4))
     references = {name: getattr(np, name) for name in ("atan2", "copysign", "fmod", "hypot", "pow")} | {
         "remainder": each(math.remainder),
@@ -150,10 +161,10 @@ def test_functions_of_several_numbers(dtype):
         "rhypot": lambda x, y: 1 / np.hypot(x, y),
         "fast_dividef": np.divide,
     }
-    assert_near(references, abs(x), y)
-    assert_near({"pow": np.power, "ldexp": np.ldexp}, x, y.astype(np.int32))
-    assert_near({"norm3d": each(math.hypot), "fma": lambda x, y, z: x * y + z}, x, y, z)
-    assert_near({"rnorm4d": lambda *all_: 1 / each(math.hypot)(*all_)}, x, y, z, w)
+    assert_near(computed, references, abs(x), y)
+    assert_near(computed, {"pow": np.power, "ldexp": np.ldexp}, x, y.astype(np.int32))
+    assert_near(computed, {"norm3d": each(math.hypot), "fma": lambda x, y, z: x * y + z}, x, y, z)
+    assert_near(computed, {"rnorm4d": lambda *all_: 1 / each(math.hypot)(*all_)}, x, y, z, w)
 
 
 def rounded(exact, dtype, mode):
@@ -182,7 +193,7 @@ def of_any_size(dtype, seed):
     [("sub", lambda x, y: x - y), ("mul", lambda x, y: x * y), ("div", lambda x, y: x / y),
      ("fma", lambda x, y, z: x * y + z)],
 )  # fmt: skip
-def test_directed_arithmetic_is_exact(dtype, name, exact):
+def test_directed_arithmetic_is_exact(computed, dtype, name, exact):
     inputs = [of_any_size(dtype, seed) for seed in range(exact.__code__.co_argcount)]
     results = computed([f"{name}_{mode}" for mode in MODES[1:]], *inputs)
     fractions = [exact(*(Fraction(float(x)) for x in operands)) for operands in zip(*inputs, strict=True)]
@@ -190,7 +201,7 @@ def test_directed_arithmetic_is_exact(dtype, name, exact):
         np.testing.assert_array_equal(results[f"{name}_{mode}"], [rounded(f, dtype, mode) for f in fractions])
 
 
-def test_directed_square_roots_bracket_the_true_one():
+def test_directed_square_roots_bracket_the_true_one(computed):
     x = abs(of_any_size(np.float64, 0))
     results = computed(["sqrt_rd", "sqrt_ru"], x)
     for value, below, above in zip(x, *results.values(), strict=True):
@@ -214,7 +225,7 @@ def test_a_rounded_product_is_never_fused_into_a_sum():
     [("ll2float", np.int64, np.float32), ("ull2double", np.uint64, np.float64),
      ("int2float", np.int32, np.float32), ("double2float", np.float64, np.float32)],
 )  # fmt: skip
-def test_directed_conversions_to_floats_are_exact(name, source, result):
+def test_directed_conversions_to_floats_are_exact(computed, name, source, result):
     if source is np.float64:
         x = of_any_size(source, 0)
     else:
@@ -233,7 +244,7 @@ def test_directed_conversions_to_floats_are_exact(name, source, result):
     [("float2int", np.float32, np.int32), ("double2uint", np.float64, np.uint32),
      ("float2ull", np.float32, np.uint64), ("double2ll", np.float64, np.int64)],
 )  # fmt: skip
-def test_conversions_to_integers_round_and_saturate(name, source, result):
+def test_conversions_to_integers_round_and_saturate(computed, name, source, result):
     x, info = uniform(-9, 9, source), np.iinfo(result)
     x[:8] = np.nan, 1e30, -1e30, 2.5, -3.5, info.max, info.min, 2**32 - 1.5
     results = computed([f"{name}_{mode}" for mode in MODES], x, dtype=result)
@@ -243,14 +254,14 @@ def test_conversions_to_integers_round_and_saturate(name, source, result):
 
 
 @both_floats
-def test_llrint_and_llround_differ_at_ties_and_give_a_gpus_value_for_nan(dtype):
+def test_llrint_and_llround_differ_at_ties_and_give_a_gpus_value_for_nan(computed, dtype):
     got = computed(["llrint", "llround"], np.resize(dtype([np.nan, 2.5, -0.5, np.inf]), SIZE), dtype=np.int64)
     assert got["llrint"][:4].tolist() == [-(2**63), 2, 0, 2**63 - 1]
     assert got["llround"][:4].tolist() == [-(2**63), 3, -1, 2**63 - 1]
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64])
-def test_integer_functions(dtype):
+def test_integer_functions(computed, dtype):
     info = np.iinfo(dtype)
     x, y = np.random.default_rng(0).integers(info.min, info.max, (2, SIZE), dtype)
     x[:4] = 0, 1, 8, info.max
@@ -275,7 +286,7 @@ def test_integer_functions(dtype):
             assert list(map(digits, got.tolist())) == list(map(digits, expected)), name
 
 
-def test_bytes_and_words():
+def test_bytes_and_words(computed):
     x, y, z = np.random.default_rng(0).integers(-(2**31), 2**31, (3, SIZE), np.int32)
     got = computed(["byte_perm", "sad"], x, y, z) | computed(["mul24"], x, y)
     pairs = np.stack([x, y], axis=1)
@@ -308,6 +319,7 @@ def test_every_way_of_importing_it_works_on_scalars_constants_and_fp16():
 def test_only_what_mimics_nvidias_hardware_is_refused_and_by_name():
     offered = {name for name, value in vars(libdevice).items() if callable(value)}
     assert offered - set(FUNCTIONS) == {"rcp64h"}
+    assert set(INTERPRETED) == set(FUNCTIONS)
 
     @triton.jit
     def kernel(x):
