@@ -184,7 +184,7 @@ def test_a_later_call_of_a_built_in_uses_its_own_arguments():
     @triton.jit
     def kernel(x, out):
         program = tl.program_id(0)
-        a, b = tl.load(x + program), tl.load(x + 2)
+        a, b = tl.load(x + program, other=program, mask=program < 2), tl.load(x + 2)
         tl.store(out + program * 4, a * a)
         tl.store(out + program * 4 + 1, a * b)
         tl.store(out + program * 4 + 2, (a * 0.5).to(tl.int32) * 2)

@@ -110,9 +110,8 @@ def _replaying(builtin: Callable[..., Any]) -> Callable[..., Any]:
     def run(
         arguments: Sequence[Any], keywords: dict[str, Any], change: Callable[[Any], Any] = _as_compiled
     ) -> Any:
-        return builtin(
-            *map(change, arguments), **{k: change(v) for k, v in keywords.items()}, _semantic=semantic
-        )
+        arguments = [change(value) for value in arguments]
+        return builtin(*arguments, **{name: change(v) for name, v in keywords.items()}, _semantic=semantic)
 
     def record(key: Hashable, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
         recorder = _Recorder(semantic.builder)
