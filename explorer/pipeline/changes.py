@@ -159,13 +159,15 @@ class Baseline:
 
     def extended(self, changes: Sequence[Change], change: Change) -> tuple[Change, ...]:
         """`changes` and then `change`, less what it overrides. A switch put back leaves no trace."""
-        wanted = self.apply(change, self.replay(changes).pipeline)
+        before = self.replay(changes).pipeline
+        wanted = self.apply(change, before)
         if not isinstance(change, Switch | Edit):
             return (*changes, change)
         # Inserting and moving renumber the steps, so ids from before then cannot be compared.
-        settled = max(
-            (index + 1 for index, old in enumerate(changes) if isinstance(old, Insert | Move)), default=0
-        )
+        # And a switch that an edit was made under cannot be put back: the edit's text keeps its effect.
+        is_held = isinstance(change, Switch) and _is_cut_off(before, wanted)
+        final = Insert | Move | Edit if is_held else Insert | Move
+        settled = max((index + 1 for index, old in enumerate(changes) if isinstance(old, final)), default=0)
         kept = (*changes[:settled], *(old for old in changes[settled:] if not _overrides(change, old)))
         undone = len(kept) < len(changes) and change not in changes and self.replay(kept).pipeline == wanted
         return kept if undone else (*kept, change)

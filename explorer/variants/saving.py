@@ -31,6 +31,7 @@ from explorer.running.references import INTERPRETER, Answer
 from explorer.running.specialisation import TIMEOUT
 from explorer.system.files import replacing
 from explorer.triton_adapter.kernels import Source
+from explorer.triton_adapter.knobs import present_knobs
 from explorer.variants.compiler import Compiler
 from explorer.variants.origins import FromText
 from explorer.variants.variant import Variant
@@ -199,12 +200,16 @@ def load(path: str | os.PathLike[str]) -> Variant:
 
 
 def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 marks the interpreter's answer only by an older label, and its texts ignore `ir_override`."""
+    """Format 1 marks the interpreter's answer only by an older label, and its texts ignore `ir_override`.
+
+    It does not record knobs, so no difference in them is claimed.
+    """
     answer, program = contents["answer"], contents["program"]
     if answer.source == "NumPy (Triton's interpreter)":
         answer = dataclasses.replace(answer, source=INTERPRETER, interpreted=True)
     options = {name: value for name, value in program.options.items() if name != "ir_override"}
-    return contents | {"answer": answer, "program": dataclasses.replace(program, options=options)}
+    program = dataclasses.replace(program, options=options)
+    return contents | {"answer": answer, "program": program, "knobs": present_knobs()}
 
 
 def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:

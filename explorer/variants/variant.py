@@ -126,10 +126,8 @@ class Variant:
         """The notes that hold in any process, and so are saved."""
         if self.saved_notes is not None:
             return self.saved_notes
-        notes, override = (
-            [*self.specialisation.notes, *not_followed(self.compiler.knobs)],
-            self.program.override,
-        )
+        notes = [*self.specialisation.notes, *not_followed(self.compiler.knobs)]
+        override = self.program.override
         if self.specialisation.failure:
             return tuple(notes)
         if override and not with_override(self.specialisation.baseline.pipeline, override):

@@ -42,8 +42,10 @@ def test_a_new_switch_or_pass_is_noted_if_and_only_if_an_edit_cuts_it_off(ex, se
     assert len(edited.with_pass(str.strip, after=step.id).notes) == (place < edit)
 
 
-def test_a_switch_from_before_the_edit_has_no_note(ex):
-    assert marked(ex.without("inline"), "cse#1").notes == ()
+def test_a_switch_from_before_the_edit_has_no_note_until_it_is_put_back(ex):
+    edited = marked(ex.without("inline"), "cse#1")
+    assert edited.notes == edited.with_enabled("inline").without("inline").notes == ()
+    assert edited.with_enabled("inline").notes[0].startswith('with_enabled("inline") has no effect')
 
 
 def test_a_switch_that_the_target_lacks_is_noted(ex):
