@@ -53,7 +53,7 @@ def normalise(x):
         (assembly, "cuda:90", ("mov.b32 $0, $1;\nmov.b32 $0, $1;\nbogus $0;", "=r,r"), "inline_asm"),
         (assembly, "cuda:90", ("mov.b32 $0, $5;", "=r,r"), "inline_asm"),
         (assembly, "hip:gfx942", ("tanh.approx.f32 $0, $1;", "=r,r"), "inline_asm"),
-        (assembly, "cpu", ("tanh.approx.f32 $0, $1;", "=r,r"), "inline_asm"),
+        (assembly, "cpu", ("bogus $0, $1;", "=r,r"), "inline_asm"),
         (unlinkable, "cuda:90", (), "undefined("),
         (widen, "cuda:90", (), "tl.float64"),
         (widen, "hip:gfx942", (), "tl.float64"),
