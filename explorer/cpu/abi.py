@@ -7,8 +7,12 @@ The entry function runs one program. It takes the kernel's run-time arguments (p
 from __future__ import annotations
 
 import ctypes
+import enum
 import functools
+import json
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from explorer.pipeline import Place
 
@@ -17,8 +21,37 @@ STACK_BYTES = 896 << 10
 
 PRINT = "triton_cpu_print"
 FAIL = "triton_cpu_fail"
-ACCESS = "triton_cpu_access"
-ACCESS_KINDS = ("load", "store", "atomic")
+CHECK_BEGIN = "triton_cpu_check_begin"
+CHECK_ROW = "triton_cpu_check_row"
+CHECK_CAST = "triton_cpu_check_cast"
+SITES = "triton_cpu_sites"  # Instrumented code defines this text, and passes each check a place in its list.
+
+
+class SiteKind(enum.IntEnum):
+    LOAD = 0
+    STORE = 1
+    ATOMIC = 2
+    POLL = 3  # An atomic load, or a volatile one in a `while` loop.
+    CAST = 4
+
+
+class Site(NamedTuple):
+    """An operation that is checked."""
+
+    kind: SiteKind
+    where: str  # Such as "softmax.py:14".
+    size: int = 0  # The bytes of an element accessed.
+    argument: int | None = None  # The parameter of the entry function that its pointer derives from.
+    acquires: bool = False  # It is an atomic or a poll whose result is used.
+    integer: str = ""  # The type that a cast gives.
+
+
+def write_sites(sites: Sequence[Site]) -> str:
+    return json.dumps(sites, separators=(",", ":"))
+
+
+def read_sites(text: bytes) -> tuple[Site, ...]:
+    return tuple(Site(SiteKind(kind), *rest) for kind, *rest in json.loads(text))
 
 
 @functools.cache
@@ -37,6 +70,6 @@ def entry_symbol(kernel_name: str) -> str:
 
 
 def place_of(site: str) -> Place | None:
-    """The Python line that compiled code passes to FAIL and ACCESS, as text that starts "softmax.py:14"."""
+    """The Python line of a site or of a message to FAIL, from text that starts "softmax.py:14"."""
     found = re.match(r"([^:]+):(\d+)", site)
     return Place(found[1], int(found[2])) if found else None

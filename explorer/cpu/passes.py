@@ -18,6 +18,8 @@ from explorer.triton_adapter.plugin import CPU
 
 __all__ = ["compile_stage", "parse_pass", "pipeline"]
 
+LOWERING = "triton-to-linalg"
+
 
 def _name_of(pipeline_text: str) -> str:
     return re.split(r"[{),]", re.sub(r"^(?:[\w.]+\()+", "", pipeline_text))[0].strip()
@@ -49,12 +51,12 @@ def _linalg(options: CpuOptions, start: str) -> Iterator[Step]:
     fast = {"enabled": options.preset == "fast", "optimisation": True}
     if start == "ttir":
         yield Step("ttir-to-generic", "", actions.to_generic, required=True)
-        if options.checks_memory:
-            yield _ours("check-memory-accesses", "addressing.checks:check_memory_accesses")
         yield _ours("carry-scalar-offsets", "addressing.loops:carry_scalar_offsets", optimisation=True)
         yield _ours("find-strided-accesses", "addressing.strided:find_strided_accesses", optimisation=True)
         yield _ours("reduce-lanewise", "optimise.lanewise:reduce_lanewise", **fast)
-        yield _ours("triton-to-linalg", "lowering:triton_to_linalg", required=True)
+        yield _ours(LOWERING, "lowering:triton_to_linalg", required=True)
+    if options.checks_memory:
+        yield _ours("check-memory-accesses", "checks:check_memory_accesses")
     yield _upstream("canonicalize", optimisation=True)
     yield _upstream("cse", optimisation=True)
     yield _ours("reassociate-sums", "optimise.fastmath:reassociate_sums", **fast)

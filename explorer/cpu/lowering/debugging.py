@@ -1,8 +1,7 @@
-"""`device_print`, `device_assert`, and the checks that `debug=True` puts before each access."""
+"""`device_print` and `device_assert`."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from explorer.cpu import abi, build, mlir, views
@@ -69,23 +68,3 @@ def assert_(op: TritonOp, condition: ir.Value) -> None:
             _report(op, abi.FAIL, f"{message}, in {place}", numbers)
 
         build.branch((~Number(build.at(condition, at))).value, fail)
-
-
-@rule("debug.check")
-def check_access(op: TritonOp, position: ir.Value, mask: ir.Value = None) -> None:
-    pointers, shape, module = op.pointer(), build.shape_of(position.type), op.function.module
-    i8, i32, i64 = (build.integer(width) for width in (8, 32, 64))
-    addresses, active = build.allocated(shape, build.index()), build.allocated(shape, i8)
-    with build.loops(shape) as at:
-        build.put(pointers.at(at).address(), addresses, at)
-        is_active = Number(1, i8) if mask is None else Number(build.at(mask, at)).to(i8, signed=False)
-        build.put(is_active.value, active, at)
-    base = build.as_value(0) if pointers.base is None else views.address_of(pointers.base)
-    arguments = [
-        externals.c_string(module, mlir.where(op.source.location)),
-        build.constant(abi.ACCESS_KINDS.index(op.get("kind")), i32),
-        build.constant(build.bytes_of(pointers.element), i64),
-        *(llvm_pointer(address) for address in (base, views.address_of(addresses), views.address_of(active))),
-        build.constant(math.prod(shape), i64),
-    ]
-    externals.call(module, abi.ACCESS, [*arguments, *op.function.grid[3:]])

@@ -9,7 +9,7 @@
   ptr,       ; 1  the kernel
   ptr,       ; 2  a double: the nanoseconds that one of its programs took last time
   ptr,       ; 3  callback for a printed line; returns nonzero to stop
-  ptr,       ; 4  callback for an access; returns nonzero to stop
+  ptr,       ; 4  the %Checker of checks.ll, for instrumented code
   i64,       ; 5  threads, at most one for each program
   i64,       ; 6  nonzero if all the threads must run at once
   [3 x i64], ; 7  the grid
@@ -120,22 +120,6 @@ define void @triton_cpu_print(ptr %line) {
   %field = getelementptr %Launch, ptr %launch, i64 0, i32 3
   %callback = load ptr, ptr %field
   %stop = call i32 %callback(ptr %line)
-  call void @stop_if(i32 %stop)
-  ret void
-}
-
-define void @triton_cpu_access(ptr %site, i32 %kind, i64 %bytes, ptr %base, ptr %addresses, ptr %mask,
-                               i64 %count, i32 %x, i32 %y, i32 %z) {
-  %launch = call ptr @this_launch()
-  %field = getelementptr %Launch, ptr %launch, i64 0, i32 4
-  %callback = load ptr, ptr %field
-  %stop = call i32 %callback(ptr %site, i32 %kind, i64 %bytes, ptr %base, ptr %addresses, ptr %mask,
-                             i64 %count, i32 %x, i32 %y, i32 %z)
-  call void @stop_if(i32 %stop)
-  ret void
-}
-
-define internal void @stop_if(i32 %stop) {
   %fine = icmp eq i32 %stop, 0
   br i1 %fine, label %carry_on, label %leave
 carry_on:
@@ -143,6 +127,31 @@ carry_on:
 leave:
   call void @triton_cpu_fail(ptr @no_message)
   unreachable
+}
+
+define ptr @triton_cpu_checker() {
+  %launch = call ptr @this_launch()
+  %field = getelementptr %Launch, ptr %launch, i64 0, i32 4
+  %checker = load ptr, ptr %field
+  ret ptr %checker
+}
+
+; C does not say how long its arrays are, so an ahead-of-time build has these in place of checks.ll.
+define i64 @triton_cpu_check_begin() {
+  ret i64 0
+}
+
+define void @triton_cpu_check_row() {
+  ret void
+}
+
+define i64 @triton_cpu_check_cast() {
+  ret i64 0
+}
+
+; What code with `debug` calls in a saved file of format 1. Its run is checked like any other.
+define void @triton_cpu_access() {
+  ret void
 }
 
 define internal ptr @this_escape() {

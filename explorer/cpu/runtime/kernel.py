@@ -6,18 +6,18 @@ import ctypes
 import functools
 import math
 import struct
-from collections.abc import Callable, Mapping, Sequence
-from ctypes import CFUNCTYPE, c_char_p, c_int32, c_int64, c_void_p
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from ctypes import CFUNCTYPE, c_char_p, c_int32, c_void_p
 from typing import Any
 
 from explorer.cpu import abi
 from explorer.cpu.arguments import WRONG_ARGUMENT, ArgumentSlots, llvm_type
-from explorer.cpu.runtime import linking
+from explorer.cpu.runtime import linking, memory_checks
+from explorer.cpu.runtime.memory_checks import Fault, MemoryChecker
 from explorer.cpu.runtime.pool import MAX_THREADS, get_num_threads, pool
 from explorer.errors import KernelError
 
 _Print = CFUNCTYPE(c_int32, c_char_p)
-_Access = CFUNCTYPE(c_int32, c_char_p, c_int32, c_int64, *[c_void_p] * 3, c_int64, *[c_int32] * 3)
 _HEADER = "=5Q5q"  # The fields of `%Launch` before the arguments.
 _MAX_AXIS = 2**31 - 1
 
@@ -31,14 +31,16 @@ class Kernel:
     def __init__(self, code: str | bytes, symbol: str, signature: Mapping[Any, Any]) -> None:
         object_file = linking.assemble_apart(code) if isinstance(code, str) else code
         self._signature = ArgumentSlots(signature)
-        types = tuple(llvm_type(slot.type) for slot in self._signature.slots)
+        self._types = tuple(llvm_type(slot.type) for slot in self._signature.slots)
+        defined, needed = linking.symbols(object_file)
+        exports = [symbol, *defined & {abi.SITES}]
         with linking.LOCK:
             self._run = pool().launch
-            self._library = linking.load(object_file, [symbol], pool().symbols)
-            self._caller = _caller(types)
-        _, needed = linking.symbols(object_file)
-        self._checks = "triton_cpu_access" in needed
-        self._observed = self._checks or "triton_cpu_print" in needed
+            checks = memory_checks.symbols()[0] if abi.SITES in defined else {}
+            self._library = linking.load(object_file, exports, pool().symbols | checks)
+            self._caller = _caller(self._types)
+        self.sites = abi.read_sites(ctypes.string_at(self._library[abi.SITES])) if checks else ()
+        self._prints = abi.PRINT in needed
         self._cost = ctypes.c_double(math.inf)
         self._code = (self._caller["call"], self._library[symbol], ctypes.addressof(self._cost))
         self._pack = struct.Struct(_HEADER + self._signature.format).pack
@@ -50,11 +52,15 @@ class Kernel:
         threads: int | None = None,
         cooperative: bool = False,
         on_print: Callable[[str], object] = print,
+        order: tuple[int, int] | None = None,
+        checker: MemoryChecker | None = None,
     ) -> None:
         """Run every program of a three-dimensional grid, on one argument for each parameter.
 
         A kernel that prints, or checks its accesses, runs its programs in order on one thread. A
         `cooperative` launch gives each program a thread, so that they can wait for one another.
+        With an `order` of a program's number and 1 or -1, they run one at a time from there, wrapping round.
+        Instrumented code raises at a fault, unless it is given a `checker` to keep what it finds.
         """
         x, y, z = grid
         if not (0 < x <= _MAX_AXIS and 0 < y <= _MAX_AXIS and 0 < z <= _MAX_AXIS):
@@ -65,59 +71,90 @@ class Kernel:
         if programs >> 62 or (cooperative and programs > MAX_THREADS):
             limit = f"a cooperative launch takes {MAX_THREADS}" if cooperative else "it would never end"
             raise ValueError(f"A grid of {programs} programs is too large: {limit}.")
-        threads = 1 if self._observed else threads or get_num_threads()
+        threads = 1 if self._prints or self.sites or order else threads or get_num_threads()
         if cooperative or threads > programs:
             threads = programs
 
-        observer = _Observer(on_print, self._checker(arguments)) if self._observed else None
-        callbacks = observer.addresses if observer else (0, 0)
+        printer = _Printer(on_print) if self._prints else None
+        debugger = self.checker(grid, arguments) if self.sites and not checker else None
+        checker = checker or debugger
+        watchers = (printer.address if printer else 0, checker.address_for(threads) if checker else 0)
         try:
             values = self._signature.values(arguments)
-            record = self._pack(*self._code, *callbacks, threads, cooperative, x, y, z, *values)
+            record = self._pack(*self._code, *watchers, threads, cooperative, x, y, z, *values)
         except WRONG_ARGUMENT:
             self._signature.explain(arguments)
             raise TypeError(f"The sizes of a grid must be integers, not {tuple(grid)}.") from None
+        if order:
+            with linking.LOCK:
+                caller = _caller(self._types, reordering=True)
+            record = struct.pack("=Q", caller["call"]) + record[8:] + struct.pack("=2q", *order)
+        message = ""
         if failure := self._run(record):
             message = ctypes.string_at(failure).decode(errors="replace")
             linking.LIBC.free(c_void_p(failure))
-            raise (observer and observer.error) or KernelError(message, place=abi.place_of(message))
+        if printer and printer.errors:
+            raise printer.errors[0]
+        for finding in debugger.findings() if debugger else ():
+            if finding.fault is not Fault.CAST:
+                raise KernelError(str(finding), place=finding.place)
+        if message:
+            raise KernelError(message, place=abi.place_of(message))
 
-    def _checker(self, arguments: Sequence[Any]) -> Callable[..., None] | None:
-        if not self._checks:
-            return None
-        from explorer.cpu.runtime.memory_checks import MemoryChecker
-
+    def checker(
+        self,
+        grid: Sequence[int],
+        arguments: Sequence[Any],
+        others: Iterable[tuple[str, Any]] = (),
+        margin: int | None = None,
+    ) -> MemoryChecker:
+        """A checker for one launch of this code on these arguments."""
         self._signature.explain(arguments)
-        return MemoryChecker(self._signature.named(arguments)).check
+        return MemoryChecker(self.sites, grid, self._signature.named(arguments), others, margin)
 
 
-class _Observer:
-    """The Python side of one launch's callbacks. An exception in one stops the launch, and is kept."""
+class _Printer:
+    """The Python side of one launch's prints. An exception there stops the launch, and is kept."""
 
-    def __init__(self, on_print: Callable[[str], object], on_access: Callable[..., None] | None) -> None:
+    def __init__(self, on_print: Callable[[str], object]) -> None:
         errors: list[BaseException] = []
 
-        def stopping(function: Any) -> Callable[..., int]:
-            def callback(text: bytes, *rest: Any) -> int:
-                try:
-                    function(text.decode(errors="replace"), *rest)
-                except BaseException as error:
-                    errors.append(error)
-                return len(errors)
+        def callback(text: bytes) -> int:
+            try:
+                on_print(text.decode(errors="replace"))
+            except BaseException as error:
+                errors.append(error)
+            return len(errors)
 
-            return callback
+        self.errors, self._callback = errors, _Print(callback)
+        self.address = c_void_p.from_buffer(self._callback).value
 
-        self._errors = errors
-        self._callbacks = (_Print(stopping(on_print)), _Access(stopping(on_access)))
-        self.addresses = [c_void_p.from_buffer(callback).value for callback in self._callbacks]
 
-    @property
-    def error(self) -> BaseException | None:
-        return self._errors[0] if self._errors else None
+# Puts another program in the place of (x, y, z). The order is in the two slots after the arguments.
+_REORDERING = """
+%order = getelementptr i64, ptr %arguments, i64 {slots}
+%first = load i64, ptr %order
+%step.at = getelementptr i64, ptr %order, i64 1
+%step = load i64, ptr %step.at
+%plane = mul i64 %gx, %gy
+%total = mul i64 %plane, %gz
+%by.y = mul i64 %y, %gx
+%by.z = mul i64 %z, %plane
+%by.yz = add i64 %by.y, %by.z
+%turn = add i64 %by.yz, %x
+%moved = mul i64 %turn, %step
+%start = add i64 %first, %total
+%unwrapped = add i64 %start, %moved
+%number = urem i64 %unwrapped, %total
+%row = udiv i64 %number, %gx
+%other.x = urem i64 %number, %gx
+%other.y = urem i64 %row, %gy
+%other.z = udiv i64 %row, %gy
+"""
 
 
 @functools.lru_cache(maxsize=256)
-def _caller(types: tuple[str, ...]) -> Any:
+def _caller(types: tuple[str, ...], reordering: bool = False) -> Any:
     """A function that unpacks eight-byte slots and calls a kernel of these types. Floats come as doubles."""
     lines, operands = [], []
     for i, type_ in enumerate(types):
@@ -129,8 +166,10 @@ def _caller(types: tuple[str, ...]) -> Any:
         )
         operands.append(f"{type_} %value{i}")
     place = ("gx", "gy", "gz", "x", "y", "z")
-    lines += [f"%{name}.narrow = trunc i64 %{name} to i32" for name in place]
-    operands += [f"i32 %{name}.narrow" for name in place]
+    passed = (*place[:3], "other.x", "other.y", "other.z") if reordering else place
+    lines += [_REORDERING.format(slots=len(types))] * reordering
+    lines += [f"%{name}.narrow = trunc i64 %{name} to i32" for name in passed]
+    operands += [f"i32 %{name}.narrow" for name in passed]
     head = f"define void @call(ptr %kernel, ptr %arguments, {', '.join(f'i64 %{name}' for name in place)}) {{"
     text = "\n".join([head, *lines, f"call void %kernel({', '.join(operands)})", "ret void", "}"])
     return linking.load(linking.compile_ir(text), ["call"], pool().symbols)

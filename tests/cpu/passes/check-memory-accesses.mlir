@@ -1,27 +1,45 @@
-// Puts a check of the pointers, under the same mask, before each access.
+// Tells the runtime of each access to an argument, and of each cast that is out of range.
 
-// CASE: a load and a store are each checked under their own mask
-tt.func @kernel(%from: !tt.ptr<f32>, %to: !tt.ptr<f32>, %reads: i1, %writes: i1) {
-  %value = tt.load %from, %reads : !tt.ptr<f32>
-  tt.store %to, %value, %writes : !tt.ptr<f32>
-  tt.return
+// CASE: a block is checked a row at a time, and a buffer of the program's own is not
+func.func @kernel(%x: memref<f32>, %gx: i32, %gy: i32, %gz: i32, %px: i32, %py: i32, %pz: i32) {
+  %view = memref.reinterpret_cast %x to offset: [0], sizes: [4, 8], strides: [100, 1] : memref<f32> to memref<4x8xf32, strided<[100, 1]>>
+  %block = memref.alloc() : memref<4x8xf32>
+  %other = memref.alloc() : memref<4x8xf32>
+  memref.copy %view, %block : memref<4x8xf32, strided<[100, 1]>> to memref<4x8xf32>
+  memref.copy %block, %other : memref<4x8xf32> to memref<4x8xf32>
+  return
 }
-// CHECK:      "debug.check"(%from, %reads) {kind = "load"}
-// CHECK-NEXT: "tt.load"(%from, %reads)
-// CHECK-NEXT: "debug.check"(%to, %writes) {kind = "store"}
-// CHECK-NEXT: "tt.store"(%to, %value, %writes)
+// CHECK:      constant @triton_cpu_sites(
+// CHECK:      call @triton_cpu_check_begin(
+// CHECK:      scf.for
+// CHECK:      call @triton_cpu_check_row(
+// CHECK-NEXT: }
+// CHECK-NEXT: memref.copy
+// CHECK-NEXT: memref.copy
 
-// CASE: an access with no mask is always checked
-tt.func @kernel(%lock: !tt.ptr<i32>, %old: i32, %new: i32) {
-  %seen = tt.atomic_cas acq_rel, gpu, %lock, %old, %new : (!tt.ptr<i32>, i32, i32) -> i32
-  tt.return
+// CASE: a store hands over its value first
+func.func @kernel(%out: memref<f32>, %value: f32, %gx: i32, %gy: i32, %gz: i32, %px: i32, %py: i32, %pz: i32) {
+  memref.store %value, %out[] : memref<f32>
+  return
 }
-// CHECK:      "debug.check"(%lock) {kind = "atomic"}
-// CHECK-NEXT: "tt.atomic_cas"(%lock, %old, %new)
+// CHECK:      memref.store %arg1, %alloca[]
+// CHECK:      call @triton_cpu_check_row(
+// CHECK-NEXT: }
+// CHECK-NEXT: memref.store %arg1, %arg0[]
 
-// CASE: pointer arithmetic
+// CASE: a cast calls the runtime only for what does not fit
+func.func @kernel(%value: f32, %gx: i32, %gy: i32, %gz: i32, %px: i32, %py: i32, %pz: i32) -> i8 {
+  %small = arith.fptosi %value : f32 to i8
+  return %small : i8
+}
+// CHECK:      arith.constant -1.280000e+02
+// CHECK:      arith.constant 1.280000e+02
+// CHECK:      } else {
+// CHECK:      call @triton_cpu_check_cast(
+
+// CASE: a view that is never used
 // UNCHANGED: A pointer may lie anywhere, as long as nothing is read or written through it.
-tt.func @kernel(%x: !tt.ptr<f32>, %offset: i32) {
-  %pointer = tt.addptr %x, %offset : !tt.ptr<f32>, i32
-  tt.return
+func.func @kernel(%x: memref<f32>, %offset: index) {
+  %view = memref.reinterpret_cast %x to offset: [%offset], sizes: [], strides: [] : memref<f32> to memref<f32, strided<[], offset: ?>>
+  return
 }
