@@ -5,9 +5,10 @@ from __future__ import annotations
 import io
 import math
 import statistics
+import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,9 +22,12 @@ from explorer.frontend.launch import Launch
 from explorer.frontend.program import Program
 from explorer.frontend.values import behind_addresses, buffers_in, stand_ins
 from explorer.pipeline import Trace
+from explorer.pipeline.places import with_cell_lines
 from explorer.running import launching
+from explorer.running.examining import Doubt, Examination, Launched, examine
 from explorer.running.launching import LaunchResult
 from explorer.running.references import Expect, fits
+from explorer.running.rounding import roundings
 from explorer.targets.base import Target
 from explorer.triton_adapter import kernels
 from explorer.triton_adapter.calls import KernelCall
@@ -56,8 +60,9 @@ class Capture:
         self._shown: dict[object, Exploration] = {}
         self._compiled: dict[object, _Code] = {}
         self._mentioned: list[object] = []
-        self._notes: dict[str, None] = {}
+        self._notes: dict[object, str] = {}  # By subject, so that a repeated launch adds none.
         self._counts: Counter[object] = Counter()
+        self._turn = threading.RLock()  # From copying the arrays to writing them back.
 
     @property
     def explorations(self) -> list[Exploration]:
@@ -66,7 +71,7 @@ class Capture:
     @property
     def notes(self) -> list[str]:
         unused = self._shown and self._expect is not None and not self._expect_was_used
-        return [*self._notes, _UNUSED_EXPECT_NOTE] if unused else list(self._notes)
+        return list(dict.fromkeys([*self._notes.values(), *[_UNUSED_EXPECT_NOTE] * bool(unused)]))
 
     def notice(self, call: KernelCall, decorated: KernelCall) -> None:
         try:
@@ -75,23 +80,33 @@ class Capture:
                 self._mentioned.append(mentioned)
                 self._show(key, decorated)
         except ValueError as error:  # The GPU may well run what cannot be explored.
-            self._notes[f"A launch of {call.kernel.__name__} is not shown. {error}"] = None
+            note = f"A launch of {call.kernel.__name__} is not shown. {error}"
+            self._notes[note] = note
 
     def launch(self, call: KernelCall, decorated: KernelCall) -> None:
         key, code = self._for_cpu(call)
         self._counts[key] += 1
         if self._counts[key] == _LOOKS_LIKE_A_BENCHMARK:
-            self._notes[_TIMING_NOTE] = None
+            self._notes[_TIMING_NOTE] = _TIMING_NOTE
         if key not in self._shown:
             self._show(key, decorated)
         if error := code.trace.error or code.why_not_runnable:
             raise KernelError(f"{code.program.name}: {error}", self._shown[key])
-        inputs, buffers, launched = self._run(call, code, budget=0.0)
-        print(launched.printed, end="")
-        if problem := launched.error or _read_only(inputs, buffers, launched):
-            raise self._failure(key, call, decorated, problem, launched)
-        for number, data in launched.written.items():
-            memory.write_back(inputs.regions[number], data)
+        with self._turn:
+            with _interruptible(code):
+                inputs, buffers, launched = self._run(call, code, budget=0.0)
+                print(launched.printed, end="")
+                found = self._examine(code, inputs, launched)
+            if problem := found.error or _read_only(inputs, buffers, launched):
+                raise self._failure(key, decorated, problem)
+            for number, data in launched.written.items():
+                itemsize = min(array.itemsize for array in inputs.arrays if array.region == number)
+                memory.write_back(inputs.regions[number], data, itemsize)
+        name = code.program.name
+        for number, (text, place) in enumerate(found.warnings):
+            self._notes.setdefault((name, place, number), with_cell_lines(f"⚠ {name}: {text}"))
+        if found.unchecked:
+            self._notes.setdefault(name, f"{name}: {found.unchecked}")
 
     def launch_compiled(
         self, source: Any, options: Mapping[str, Any], grid: Any, arguments: Sequence[Any]
@@ -109,19 +124,21 @@ class Capture:
         key, code = self._for_cpu(call)
         if code.trace.error or code.why_not_runnable:
             return math.inf
-        launched = self._run(call, code, _TUNING_BUDGET)[2]
-        if launched.error:
-            raise self._failure(key, call, call, launched.error, launched)
+        with _interruptible(code):
+            inputs, _, launched = self._run(call, code, _TUNING_BUDGET)
+        if launched.error and (error := self._examine(code, inputs, launched).error):
+            raise self._failure(key, call, error)
         return statistics.median(launched.samples)
 
-    def _failure(
-        self, key: object, call: KernelCall, decorated: KernelCall, problem: str, launched: LaunchResult
-    ) -> KernelError:
-        self._show(key, decorated)  # The launch that failed is the one worth exploring.
-        shown, stray, place = self._shown[key], "", launched.place
-        if launched.strayed:
-            stray, place = Variant.of_call(call, self._cpu, strict=False).locate_stray(self._timeout)
-        return KernelError(f"{shown.name}: {problem}\n{stray}".strip(), shown, place)
+    def _examine(self, code: _Code, inputs: Inputs, launched: LaunchResult) -> Examination:
+        program, trace = code.program, code.trace
+        job = (self._cpu, program, trace.stages["ttir"], trace, inputs)
+        return examine(Launched(program, trace, inputs, launched, lambda: roundings(*job)))
+
+    def _failure(self, key: object, call: KernelCall, problem: Doubt) -> KernelError:
+        self._show(key, call)  # The launch that failed is the one worth exploring.
+        shown = self._shown[key]
+        return KernelError(f"{shown.name}: {problem.text}", shown, problem.place)
 
     def _show(self, key: object, call: KernelCall) -> None:
         expect = (
@@ -151,11 +168,16 @@ class Capture:
         program = code.program
         indirect = behind_addresses(call.values) if program.casts_addresses else []
         inputs = Launch.of(call, indirect).bind({}).inputs(program)
-        try:
-            launched = launching.launch(self._cpu, program, code.trace, inputs, self._timeout, budget)
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(f"{program.name} was stopped. Its arrays are as they were.") from None
+        launched = launching.launch(self._cpu, program, code.trace, inputs, self._timeout, budget)
         return inputs, [*buffers_in(call.values), *indirect], launched
+
+
+@contextmanager
+def _interruptible(code: _Code) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(f"{code.program.name} was stopped. Its arrays are as they were.") from None
 
 
 def _identity(call: KernelCall, target: Target) -> tuple[object, object]:
@@ -171,15 +193,16 @@ def _identity(call: KernelCall, target: Target) -> tuple[object, object]:
 
 def _read_only(
     inputs: Inputs, buffers: Sequence[memory.Buffer], launched: launching.LaunchResult
-) -> str | None:
+) -> Doubt | None:
     """Memory may be written back only through an array that allows it."""
-    writeable = {buffer.array.name for buffer in buffers if buffer.writeable}
+    by_name = {buffer.array.name: buffer for buffer in buffers}
     for number, data in launched.written.items():
-        changed = data != inputs.regions[number].data
         arrays = [array for array in inputs.arrays if array.region == number]
-        for array in (array for array in arrays if array.name in writeable):
-            changed[slice(*array.span)] = False
-        for array in arrays:
-            if changed[slice(*array.span)].any():
-                return f"The kernel wrote to {array.name}, which is read-only."
+        if frozen := [array for array in arrays if not by_name[array.name].writeable]:
+            changed = data != inputs.regions[number].data
+            for array in (array for array in arrays if array not in frozen):
+                changed[slice(*array.span)] = False
+            for array in frozen:
+                if changed[slice(*array.span)].any():
+                    return Doubt(f"The kernel wrote to {array.name}, which is read-only.")
     return None

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+import math
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -36,7 +40,7 @@ class Buffer:
 
     @property
     def writeable(self) -> bool:
-        return self.device is not None or self.owner.flags.writeable
+        return (self.device is not None or self.owner.flags.writeable) and is_writable(*self.array.span)
 
 
 def is_tensor(value: object) -> bool:
@@ -114,9 +118,22 @@ def _read(buffer: Buffer, low: int, high: int) -> np.ndarray:
     return data
 
 
-def write_back(region: Region, data: np.ndarray) -> None:
-    """Put `data` where the region was copied from. The caller keeps that host memory's owners alive."""
-    ctypes.memmove(region.address, data.ctypes.data, region.data.size)
+def write_back(region: Region, data: np.ndarray, itemsize: int) -> None:
+    """Put the elements of `data` that differ where the region was copied from, and leave the others alone.
+
+    Another thread may have written those since. The caller keeps that host memory's owners alive.
+    """
+    interface = {"version": 3, "shape": (data.size,), "typestr": "|u1", "data": (region.address, False)}
+    target = np.asarray(SimpleNamespace(__array_interface__=interface))
+    word = f"u{math.gcd(itemsize, data.size)}"
+    np.copyto(target.view(word), data.view(word), where=data.view(word) != region.data.view(word))
+
+
+def is_writable(low: int, high: int) -> bool:
+    """Whether this process may write there. A torch tensor does not know if its memory is read-only."""
+    # 7f5e3c000000-7f5e3c021000 rw-p 00000000 00:00 0
+    mappings = re.findall(rb"(?m)^(\w+)-(\w+) .-", Path("/proc/self/maps").read_bytes())
+    return not any(int(start, 16) < high and low < int(end, 16) for start, end in mappings)
 
 
 def synchronise() -> None:

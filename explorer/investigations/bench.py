@@ -9,7 +9,7 @@ import numpy as np
 
 from explorer.investigations.base import SECONDS, TIME_LIMIT, Question, Report, Status, investigation
 from explorer.investigations.run import run_variant
-from explorer.investigations.run.result import SIGNS, RunResult
+from explorer.investigations.run.result import RunResult
 from explorer.render import charts
 from explorer.render.markup import Html, joined, table, tag
 from explorer.render.text import aligned, duration
@@ -84,9 +84,8 @@ class Benchmark(Report):
             )
             for place, row in enumerate(self.rows)
         ]
-        verdict = self.result.verdict
         return joined(
-            tag("p.tx-message", f"{SIGNS[verdict]} {self.result.message}"),
+            tag("p.tx-message", f"{self.result.sign} {self.result.message}"),
             bool(rows) and table(["", "", "Median", "Ratio", "10th to 90th percentile", "Runs"], rows),
         )
 

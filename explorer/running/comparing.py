@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from explorer.frontend.arguments import numpy_dtype
+
 # A few roundings' worth. fp64 is no tighter because Triton passes a Python float as fp32.
-_TOLERANCES = {
+TOLERANCES = {
     "float64": 1e-7,
     "float32": 1e-4,
     "tf32": 1e-2,
@@ -22,6 +24,8 @@ _TOLERANCES = {
 }
 _SCALE_SAMPLE = 100_003
 _CHUNK = 1 << 16
+_NOISE_MARGIN = 4
+_TOO_FEW_TO_SHOW_NOISE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,58 +64,97 @@ def check_tolerance(name: str, value: float | None) -> None:
         raise ValueError(f"{name} must be a finite number that is not negative, not {value!r}.")
 
 
-def usual_rtol(dtype: str, used: Iterable[str]) -> float:
+def usual_rtol(dtype: str, used: Iterable[str] = ()) -> float:
     """Integers are exact. A float is as good as the coarsest type used to make it; fp8 inputs are widened."""
-    if dtype not in _TOLERANCES:
+    if dtype not in TOLERANCES:
         return 0.0
     return max(
-        _TOLERANCES.get(name, 0.0) for name in (dtype, *(name for name in used if "float8" not in name))
+        TOLERANCES.get(name, 0.0) for name in (dtype, *(name for name in used if "float8" not in name))
     )
 
 
 def compare(
     name: str, actual: np.ndarray, expected: np.ndarray, usual: float, rtol: float | None, atol: float | None
 ) -> ArrayComparison:
-    """`usual` is the relative tolerance if none is given. The absolute one follows the size of the values."""
-    if actual.dtype.name in _TOLERANCES:
+    """`usual` is the relative tolerance if none is given. The absolute one follows the values."""
+    if actual.dtype.name in TOLERANCES:
         with np.errstate(over="ignore"):
             expected = expected.astype(actual.dtype, copy=False)
     if rtol is None:
         rtol = 0.0 if atol == 0 else usual
     if atol is None:
-        atol = rtol * _typical_size(expected)
-    wrong, worst = np.empty(actual.size, bool), 0.0
-    flat_actual, flat_expected = actual.reshape(-1), expected.reshape(-1)
-    for start in range(0, actual.size, _CHUNK):
-        part = slice(start, start + _CHUNK)
-        wrong[part], error = _compare_chunk(flat_actual[part], flat_expected[part], rtol, atol)
-        worst = max(worst, error)
+        atol = _usual_atol(actual, expected, rtol) if rtol else 0.0
+    wrong, worst = np.zeros(actual.size, bool), 0.0
+    for part, errors, sizes in _errors(actual, expected):
+        with np.errstate(invalid="ignore"):
+            wrong[part] = (errors > 0) & ~(np.isfinite(errors) & (errors <= atol + rtol * sizes))
+        worst = max(worst, float(errors.max()))
     return ArrayComparison(
         name, actual, expected, wrong.reshape(actual.shape), int(wrong.sum()), worst, rtol, atol
     )
 
 
-def _compare_chunk(
-    actual: np.ndarray, expected: np.ndarray, rtol: float, atol: float
-) -> tuple[np.ndarray, float]:
+def differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Where two arrays of one type do not hold the same bits."""
+    bits = f"u{first.itemsize}"
+    return np.asarray(first.view(bits) != second.view(bits))
+
+
+def seems_rounded_to(values: np.ndarray, dtype: str) -> bool:
+    """Whether all the values fit a narrower type, and are not so round that they would fit almost any."""
     with np.errstate(all="ignore"):
-        if actual.dtype == expected.dtype and np.array_equal(actual, expected):
-            return np.zeros(actual.size, bool), 0.0
-        got, wanted = actual.astype(np.float64), expected.astype(np.float64)
-        if actual.dtype.kind in "iu" and expected.dtype.kind in "iu":
-            same = actual == expected  # fp64 cannot tell large integers apart.
-            errors = np.maximum(np.abs(got - wanted), 1)
-        else:
-            same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-            errors = np.abs(got - wanted)
-        errors = np.where(same, 0, np.where(np.isnan(errors), np.inf, errors))
-        close = np.isfinite(errors) & (errors <= atol + rtol * np.abs(wanted))
-    return ~(same | close), float(errors.max())
+        sample = _sample(values)
+        narrow = sample.astype(numpy_dtype(dtype))
+        uses_last_bits = (narrow.view(f"u{narrow.itemsize}") & 0xF).any()
+        return bool(uses_last_bits) and np.array_equal(narrow.astype(np.float64), sample, equal_nan=True)
+
+
+def _errors(actual: np.ndarray, expected: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Each chunk that differs, with its errors and the sizes of its expected values."""
+    flat_actual, flat_expected = actual.reshape(-1), expected.reshape(-1)
+    for start in range(0, actual.size, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        given, right = flat_actual[part], flat_expected[part]
+        with np.errstate(all="ignore"):
+            if given.dtype == right.dtype and np.array_equal(given, right):
+                continue
+            got, wanted = given.astype(np.float64), right.astype(np.float64)
+            if given.dtype.kind in "iu" and right.dtype.kind in "iu":
+                same = given == right  # fp64 cannot tell large integers apart.
+                errors = np.maximum(np.abs(got - wanted), 1)
+            else:
+                same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+                errors = np.abs(got - wanted)
+        yield part, np.where(same, 0, np.where(np.isnan(errors), np.inf, errors)), np.abs(wanted)
+
+
+def _usual_atol(actual: np.ndarray, expected: np.ndarray, rtol: float) -> float:
+    """Room for a small result of large terms that cancel, which keeps the terms' errors.
+
+    Such errors show in the elements that agree too. So the room is what those show, and a large element that
+    is right excuses nothing. It lies between what suits values of size 1 and `rtol` times the typical size.
+    """
+    size = _typical_size(expected)
+    most = rtol * size
+    fine = rtol if actual.size < _TOO_FEW_TO_SHOW_NOISE else min(rtol, TOLERANCES["float32"])
+    tiniest = np.ones((), f"u{actual.itemsize}").view(actual.dtype)
+    room = max(fine * min(size, 1), float(tiniest))
+    for _, errors, sizes in _errors(actual, expected):
+        if room >= most:
+            break
+        agreeing = (errors <= rtol * sizes) & (sizes <= _NOISE_MARGIN * size)
+        room = max(room, _NOISE_MARGIN * float(errors.max(initial=0, where=agreeing)))
+    return min(room, most)
+
+
+def _sample(values: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return values.flat[:: values.size // _SCALE_SAMPLE | 1].astype(np.float64)
 
 
 def _typical_size(values: np.ndarray) -> float:
-    """The median, so that a few huge values do not excuse errors in all the rest."""
-    with np.errstate(invalid="ignore"):
-        sizes = np.abs(values.flat[:: values.size // _SCALE_SAMPLE | 1].astype(np.float64))
+    """The median, or that of the distinct sizes if it is smaller, so that a fill value counts once."""
+    sizes = np.abs(_sample(values))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
-    return float(np.quantile(sizes, 0.5, method="lower")) if sizes.size else 0.0
+    medians = (np.quantile(each, 0.5, method="lower") for each in (sizes, np.unique(sizes)))
+    return float(min(medians)) if sizes.size else 0.0

@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import ctypes
 import mmap
+import resource
 import signal
 import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from explorer.frontend.arguments import Argument, Array, Descriptor, Inputs, Region, numpy_dtype
 from explorer.frontend.tables import ADDRESS_DTYPES
 from explorer.running.serve import die_with
+from explorer.system.arrays import gaps_between
 from explorer.system.native import libc
 from explorer.targets.base import LaunchError, PlacedInputs
 
 _PAGE = mmap.PAGESIZE
 _MOAT = 1 << 35  # Unmapped bytes on each side: more than any 32-bit offset reaches. They cost no memory.
+_MARGIN = (
+    3 << 20
+)  # The part of a moat that reads as zeros, since a tile may overhang an array and do no harm.
 _SA_SIGINFO = 4
 
 libc.mmap.restype = ctypes.c_ssize_t
@@ -40,14 +46,25 @@ class StrayAccess(LaunchError):
     """The kernel touched memory outside its arguments."""
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    """Other numbers for the bytes outside the arrays: canaries, gaps, and the margins of `wide` arrays."""
+
+    low: float
+    high: float
+    wide: frozenset[str] = frozenset()
+
+
 class _Island:
     """Pages in the middle of a moat, for NumPy to view. They are unmapped when the last view goes."""
 
-    def __init__(self, size: int, moat: int) -> None:
+    def __init__(self, size: int, moat: int, margin: int) -> None:
         start = libc.mmap(None, size + 2 * moat, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+        if start != -1:
+            weakref.finalize(self, libc.munmap, start, size + 2 * moat)
+            libc.mprotect(start + moat - margin, size + 2 * margin, mmap.PROT_READ)
         if start == -1 or libc.mprotect(start + moat, size, mmap.PROT_READ | mmap.PROT_WRITE):
             raise LaunchError(f"There is no room for a guarded copy of an argument of {size >> 20} MiB.")
-        weakref.finalize(self, libc.munmap, start, size + 2 * moat)
         libc.madvise(start + moat, size, mmap.MADV_HUGEPAGE)  # As NumPy does, so that timings compare.
         self.__array_interface__ = {
             "version": 3,
@@ -60,21 +77,34 @@ class _Island:
 class _Guarded:
     """One region: a page or two of canary, the user's bytes, and as much canary again."""
 
-    def __init__(self, region: Region, arrays: list[Array], moat: int, seed: int) -> None:
+    def __init__(
+        self, region: Region, arrays: list[Array], moat: int, seed: int, outside: Surroundings | None
+    ) -> None:
         self.region, self.arrays, self.moat = region, arrays, moat
         self.start = _PAGE + region.address % _PAGE
         self.end = self.start + region.data.size
-        self.memory = np.asarray(_Island(self.end + _PAGE + -self.end % _PAGE, moat))
+        self.memory = np.asarray(_Island(self.end + _PAGE + -self.end % _PAGE, moat, _margin(moat)))
         self.data = self.memory[self.start : self.end]
-        self.data[:] = region.data
         self.address = self.memory.ctypes.data + self.start
         # Ordinary numbers, different in each region, so that copying or adding them changes the canary.
-        numbers = np.random.default_rng(seed).uniform(-120, -30, 2 * _PAGE)
+        low, high = (outside.low, outside.high) if outside else (-120, -30)
+        numbers = np.random.default_rng(seed).uniform(low, high, 2 * _PAGE)
         dtype = numpy_dtype(arrays[0].dtype.replace("bool", "int8"))
-        pattern = (numbers.astype(np.int64) if dtype.kind in "iu" else numbers).astype(dtype)
-        self.before = pattern.view(np.uint8)[-self.start :]
-        self.after = pattern.view(np.uint8)[: self.memory.size - self.end]
+        pattern = (numbers.astype(np.int64) if dtype.kind in "iu" else numbers).astype(dtype).view(np.uint8)
+        self.before, self.after = pattern[-self.start :], pattern[: self.memory.size - self.end]
         self.memory[: self.start], self.memory[self.end :] = self.before, self.after
+        self.gaps, self.initial = gaps_between([array.view(region.data) for array in arrays]), region.data
+        if outside and self.gaps is not None:
+            self.initial = np.where(self.gaps, np.resize(pattern, self.gaps.size), region.data)
+        if outside and outside.wide & {array.name for array in arrays}:
+            self._fill_margins(np.resize(pattern, _margin(moat)))
+        self.data[:] = self.initial
+
+    def _fill_margins(self, content: np.ndarray) -> None:
+        for start in (self.memory.ctypes.data - content.size, self.memory.ctypes.data + self.memory.size):
+            if not libc.mprotect(start, content.size, mmap.PROT_READ | mmap.PROT_WRITE):
+                ctypes.memmove(start, content.ctypes.data, content.size)
+                libc.mprotect(start, content.size, mmap.PROT_READ)
 
     def damage(self) -> int | None:
         """The address nearest the user's bytes at which a canary has changed."""
@@ -82,6 +112,8 @@ class _Guarded:
             return self.address + self.data.size + int(after[0])
         if (before := np.flatnonzero(self.memory[: self.start] != self.before)).size:
             return self.memory.ctypes.data + int(before[-1])
+        if self.gaps is not None and (changed := (self.data != self.initial) & self.gaps).any():
+            return self.address + int(changed.argmax())
         return None
 
     def place_of(self, address: int) -> str:
@@ -91,17 +123,32 @@ class _Guarded:
         size = array.itemsize
         first, end = ((edge - array.offset) // size for edge in array.span)
         inside = f"its elements are at offsets {first} to {end - 1}" if end > first else "it is empty"
+        if 0 <= offset < self.data.size:
+            inside = "that lies between the elements of a strided view"
         return f"outside {array.name}, at offset {(offset - array.offset) // size} ({inside})"
+
+
+def _moat(regions: int) -> int:
+    """Under `ulimit -v`, the moats share a quarter of the address space that is left."""
+    room, (limit, _) = 1 << 45, resource.getrlimit(resource.RLIMIT_AS)
+    if limit != resource.RLIM_INFINITY:
+        room = max(limit - int(Path("/proc/self/statm").read_text().split()[0]) * _PAGE, 0) // 4
+    return min(_MOAT, max(room // (2 * regions + 2) // _PAGE, 2) * _PAGE)
+
+
+def _margin(moat: int) -> int:
+    return min(_MARGIN, moat // 2 // _PAGE * _PAGE)
 
 
 class GuardedInputs:
     """A launch's memory in the worker. Addresses held in tables are translated on the way in and out."""
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, outside: Surroundings | None = None) -> None:
         self._inputs, self.found_addresses = inputs, False
-        moat = min(_MOAT, (1 << 44) // (len(inputs.regions) + 1) // _PAGE * _PAGE)
+        moat = _moat(len(inputs.regions))
+        self.margin = _PAGE + _margin(moat)  # This much before and after each region can be read.
         self._guarded = [
-            _Guarded(region, [array for array in inputs.arrays if array.region == number], moat, number)
+            _Guarded(region, [each for each in inputs.arrays if each.region == number], moat, number, outside)
             for number, region in enumerate(inputs.regions)
         ]
         self._translate_tables(inwards=True)
@@ -127,12 +174,12 @@ class GuardedInputs:
         return {
             number: guarded.data.copy()
             for number, guarded in enumerate(self._guarded)
-            if not np.array_equal(guarded.data, guarded.region.data)
+            if not np.array_equal(guarded.data, guarded.initial)
         }
 
     def restore(self) -> None:
         for guarded in self._guarded:
-            guarded.data[:] = guarded.region.data
+            guarded.data[:] = guarded.initial
         self._translate_tables(inwards=True)
 
     def _translate_tables(self, inwards: bool) -> None:
@@ -170,10 +217,9 @@ class GuardedInputs:
             with first:
                 die_with(self._stray(info.contents.address))
 
-        handling, previous = (
-            _SignalAction(ctypes.cast(on_fault, ctypes.c_void_p), flags=_SA_SIGINFO),
-            _SignalAction(),
-        )
+        # `ctypes.cast` would tie the callback, and with it every array, into a reference cycle.
+        handler = ctypes.c_void_p.from_buffer(on_fault).value
+        handling, previous = _SignalAction(handler, flags=_SA_SIGINFO), _SignalAction()
         libc.sigaction(signal.SIGSEGV, ctypes.byref(handling), ctypes.byref(previous))
         try:
             yield

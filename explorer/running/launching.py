@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import signal
 import time
 from collections.abc import Mapping
@@ -12,13 +13,17 @@ import numpy as np
 
 from explorer.frontend.arguments import Inputs
 from explorer.frontend.program import Program
+from explorer.ir.source_map import kernel_places
 from explorer.pipeline import Place, Trace
 from explorer.running import serve
-from explorer.running.guards import GuardedInputs, StrayAccess
+from explorer.running.guards import GuardedInputs, StrayAccess, Surroundings
 from explorer.running.worker import PATIENCE, WorkerLost, compilers
 from explorer.targets.base import LaunchError, Target
 
 _SLOW = 0.5  # A launch that takes longer than this is not repeated just to be timed warm.
+# %sum = scf.for %k = %c0 to %n step %c1 iter_args(%total = %zeros)
+_LOOP = re.compile(r'\s*(?:%[^=]*= )?"?(scf\.while|tt\.atomic_poll|scf\.for)\b')
+_LOOP_NAMES = {"scf.while": "the while loop", "tt.atomic_poll": "the poll", "scf.for": "the for loop"}
 
 
 @dataclass(frozen=True)
@@ -36,21 +41,28 @@ class LaunchResult:
 
 
 def launch(
-    target: Target, program: Program, trace: Trace, inputs: Inputs, timeout: float, budget: float = 0.0
+    target: Target,
+    program: Program,
+    trace: Trace,
+    inputs: Inputs,
+    timeout: float,
+    budget: float = 0.0,
+    outside: Surroundings | None = None,
 ) -> LaunchResult:
     """Launch once on copies of the inputs. With a `budget`, then repeat for that many seconds, to time it."""
     try:
-        job = (target.as_configured(program), program, trace.outline(), inputs, timeout, budget)
+        job = (target.as_configured(program), program, trace.outline(), inputs, timeout, budget, outside)
         reply = compilers.call(_launch, *job, fragile=not target.shares_host_memory)
     except WorkerLost as lost:
         hints: dict[int | None, str] = {
-            None: " Does a loop never end? If it is only slow, raise the timeout.",
-            signal.SIGILL: " Was the code made for another CPU?",
-            signal.SIGFPE: " Did it divide an integer by zero?",
-            signal.SIGKILL: " Did it run out of memory?",
+            signal.SIGILL: "Was the code made for another CPU?",
+            signal.SIGFPE: "Did it divide an integer by zero?",
+            signal.SIGKILL: "Did it run out of memory?",
         }
-        message = f"The kernel {lost}.{hints.get(lost.signal, '')}\n{lost.diagnostics[-1000:]}"
-        return LaunchResult(printed=lost.printed, error=message.strip(), timed_out=lost.signal is None)
+        timed_out = lost.signal is None
+        hint, place = _name_loops(program, trace) if timed_out else (hints.get(lost.signal, ""), None)
+        message = f"The kernel {lost}. {hint}".strip() + f"\n{lost.diagnostics[-1000:]}"
+        return LaunchResult(printed=lost.printed, error=message.strip(), timed_out=timed_out, place=place)
     if reply.error:
         kind = "" if isinstance(reply.error, LaunchError) else f"{type(reply.error).__name__}: "
         strayed, reported = isinstance(reply.error, StrayAccess), type(reply.error) is LaunchError
@@ -60,12 +72,33 @@ def launch(
     return LaunchResult(written, samples, reply.printed)
 
 
+def _name_loops(program: Program, trace: Trace) -> tuple[str, Place | None]:
+    """What to say of a timeout, and the line of the loop that is likeliest never to end."""
+    text = trace.stages.get("ttir") or program.text
+    loops = {
+        (found[1], place): None
+        for line, place in zip(text.split("\n"), kernel_places(text, program.text), strict=False)
+        if place and (found := _LOOP.match(line))
+    }
+    if not loops:
+        return "It has no loop of its own, so it may only be slow: raise the timeout.", None
+    ranked = sorted(loops, key=lambda loop: loop[0] == "scf.for")
+    names = ", or ".join(f"{_LOOP_NAMES[kind]} at {place.file}:{place.line}" for kind, place in ranked)
+    return f"Does {names} never end? If it is only slow, raise the timeout.", ranked[0][1]
+
+
 def _launch(
-    target: Target, program: Program, trace: Trace, inputs: Inputs, timeout: float, budget: float
+    target: Target,
+    program: Program,
+    trace: Trace,
+    inputs: Inputs,
+    timeout: float,
+    budget: float,
+    outside: Surroundings | None,
 ) -> tuple[dict[int, np.ndarray], tuple[float, ...]]:
     if not math.prod(inputs.grid):
         return {}, (0.0,)
-    guarded = GuardedInputs(inputs)
+    guarded = GuardedInputs(inputs, outside)
     if guarded.found_addresses and not target.shares_host_memory:
         raise LaunchError(
             "This launch passes addresses as integers, which only the CPU can follow in a copy."

@@ -13,8 +13,10 @@ from explorer.frontend.arguments import Inputs
 from explorer.frontend.program import Program
 from explorer.pipeline import Failure, InvalidIR, Pipeline, Step, StepResult, Trace
 from explorer.pipeline.changes import Baseline
-from explorer.running import compiling
+from explorer.running import compiling, launching
+from explorer.running.launching import LaunchResult
 from explorer.running.references import Answer, Given, Reference
+from explorer.running.rounding import Rounding, roundings
 from explorer.running.worker import ask
 from explorer.targets.base import LaunchError, Target
 
@@ -25,6 +27,14 @@ def check_seconds(name: str, seconds: float) -> float:
     if not (isinstance(seconds, int | float) and seconds > 0):
         raise ValueError(f"{name} must be a number of seconds above 0, not {seconds!r}.")
     return seconds
+
+
+@dataclass(frozen=True)
+class AsWritten:
+    """The launch that some `settings` depart from. Given a timeout, `launch` says what that one writes."""
+
+    settings: str  # Such as "BLOCK=512".
+    launch: Callable[[float], LaunchResult]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +48,7 @@ class Specialisation:
     reference: Reference = field(default_factory=lambda: Given(Answer()))
     constexprs: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    as_written: AsWritten | None = None  # Where settings have changed a launch that has no `expect`.
 
     @functools.cached_property
     def baseline(self) -> Baseline:
@@ -75,6 +86,21 @@ class Specialisation:
                 trace, error=Failure(last.id, f"{error}\n{compiling.advice(pipeline, usual)}".strip())
             )
         return trace
+
+    def launch(self, timeout: float) -> LaunchResult:
+        """One launch of the usual pipeline's code, with no check."""
+        trace = self.compile(self.baseline.pipeline)
+        if reason := (str(trace.error) if trace.error else self.why_not_runnable):
+            return LaunchResult(error=reason)
+        assert self.inputs
+        return launching.launch(self.target, self.program, trace, self.inputs, timeout)
+
+    def roundings(self, trace: Trace) -> dict[str, list[Rounding]]:
+        """From the kernel as written, so that a pass or an edit that loses precision is found wrong."""
+        assert self.inputs
+        first = Pipeline(tuple(step for step in self.baseline.pipeline.steps if step.stage == "ttir"))
+        ttir = self.compile(first).stages.get("ttir", "")
+        return roundings(self.target, self.program, ttir, trace, self.inputs)
 
     def resources(self, trace: Trace) -> dict[str, Any]:
         return {} if trace.error else ask(self.target.resources, self.program, trace.outline())

@@ -100,6 +100,10 @@ class Target(ABC):
         """Whether some fp32 dot is computed with 10 bits of mantissa, which widens the tolerance."""
         return False
 
+    def sums_in_order(self, trace: Trace) -> bool:
+        """Whether a reduction adds its terms one by one to a single total, which widens the tolerance."""
+        return False
+
     def resources(self, program: Program, trace: Trace) -> dict[str, Any]:
         """Figures of the compiled code, such as registers and spills."""
         return {}

@@ -28,6 +28,7 @@ class CpuTarget(Target):
     llvm = "llvmlite"
     threads: int | None = None
     arch: str = "native"
+    order: tuple[int, int] | None = None  # To run programs one at a time: the first, and a step of 1 or -1.
 
     def backend(self) -> CpuBackend:
         return CpuBackend()
@@ -56,23 +57,26 @@ class CpuTarget(Target):
             {"instructions": len(_INSTRUCTION.findall(trace.stages["asm"]))} if "asm" in trace.stages else {}
         )
 
+    def sums_in_order(self, trace: Trace) -> bool:
+        return not {"reassociate-sums", "llvm-O3"} <= {step.name for step in trace.steps if step.enabled}
+
     def as_configured(self, program: Program) -> CpuTarget:
         from explorer.cpu.runtime import get_num_threads
 
-        return CpuTarget(get_num_threads(), CpuOptions.of(program.options).arch)
+        return replace(self, threads=get_num_threads(), arch=CpuOptions.of(program.options).arch)
 
     def prepare(self, program: Program, trace: Trace) -> None:
-        _loaded(trace.stages["asm"], program.name, program.parameters)
+        load(trace.stages["asm"], program.name, program.parameters)
         if program.declared:  # Of IR given as text, we know no parameters.
             _check_parameters(program, trace.stages.get("llvm-ir", ""))
 
     def launch(self, program: Program, trace: Trace, call: PlacedInputs) -> None:
-        _launcher(program, trace, call, self.threads)()
+        _launcher(self, program, trace, call)()
 
     def time(
         self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
     ) -> list[float]:
-        launch, samples = _launcher(program, trace, call, self.threads), list[float]()
+        launch, samples = _launcher(self, program, trace, call), list[float]()
         originals = {number: call.regions[number].copy() for number in written}
         end = time.perf_counter() + budget
         while not samples or (time.perf_counter() < end and len(samples) < _MOST_SAMPLES):
@@ -83,7 +87,8 @@ class CpuTarget(Target):
 
 
 @functools.lru_cache(maxsize=32)
-def _loaded(assembly: str, name: str, parameters: tuple[Parameter, ...]) -> Any:
+def load(assembly: str, name: str, parameters: tuple[Parameter, ...]) -> Any:
+    """The runtime's `Kernel` for some code."""
     from explorer.cpu.runtime import Kernel, KernelError
     from explorer.cpu.runtime.linking import InvalidAssembly
 
@@ -106,34 +111,34 @@ def _check_parameters(program: Program, llvm_ir: str) -> None:
         return
     taken = re.findall(r"(?:^|, )(ptr|i\d+|half|bfloat|float|double)\b", header[1])
     slots = ArgumentSlots({parameter.name: parameter.type for parameter in program.parameters}).slots
-    passed = [llvm_type(slot.type) for slot in slots] + ["i32"] * len(abi.GRID_ARGUMENTS)
-    if taken != passed:
+    given = [llvm_type(slot.type) for slot in slots] + ["i32"] * len(abi.GRID_ARGUMENTS)
+    if taken != given:
         raise LaunchError(
-            f"The code takes ({', '.join(taken)}), but the launch passes ({', '.join(passed)}), of which "
+            f"The code takes ({', '.join(taken)}), but the launch passes ({', '.join(given)}), of which "
             "the last six are the grid's. An edit or a pass must keep the kernel's parameters."
         )
 
 
-def _launcher(program: Program, trace: Trace, call: PlacedInputs, threads: int | None) -> Callable[[], float]:
+def passed(argument: Argument, call: PlacedInputs) -> Any:
+    """An argument as a `Kernel` takes it."""
+    if isinstance(argument, Descriptor):
+        return replace(argument, base=passed(argument.base, call))
+    return argument.view(call.regions[argument.region]) if isinstance(argument, Array) else argument
+
+
+def _launcher(target: CpuTarget, program: Program, trace: Trace, call: PlacedInputs) -> Callable[[], float]:
     """A function that launches once, and returns the seconds that took."""
     from explorer.cpu.runtime import KernelError
 
-    def passed(argument: Argument) -> Any:
-        if isinstance(argument, Descriptor):
-            return replace(argument, base=passed(argument.base))
-        return argument.view(call.regions[argument.region]) if isinstance(argument, Array) else argument
-
-    kernel, options = (
-        _loaded(trace.stages["asm"], program.name, program.parameters),
-        CpuOptions.of(program.options),
-    )
-    arguments, threads = list(map(passed, call.arguments)), 1 if options.preset == "reference" else threads
+    kernel = load(trace.stages["asm"], program.name, program.parameters)
+    options, arguments = CpuOptions.of(program.options), [passed(each, call) for each in call.arguments]
+    threads = 1 if options.preset == "reference" else target.threads
     show = functools.partial(print, flush=True)  # What was printed must outlive a crash.
 
     def launch() -> float:
         start = time.perf_counter()
         try:
-            kernel.launch(call.grid, arguments, threads, options.launch_cooperative_grid, show)
+            kernel.launch(call.grid, arguments, threads, options.launch_cooperative_grid, show, target.order)
         except KernelError as error:
             raise LaunchError(str(error), error.place) from None
         except ValueError as error:

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from explorer import targets
 from explorer.frontend import generate
 from explorer.frontend.arguments import Inputs
 from explorer.frontend.launch import Launch
 from explorer.frontend.program import Program
 from explorer.pipeline import Failure, unknown_name
+from explorer.running import cpu_reference
+from explorer.running.launching import LaunchResult
 from explorer.running.references import Answer, Computed, Given, Interpreted, Reference, answer_of
-from explorer.running.specialisation import Specialisation
+from explorer.running.specialisation import TIMEOUT, AsWritten, Specialisation
 from explorer.running.worker import ask
 from explorer.targets.base import Target
 from explorer.triton_adapter import kernels, shipping
@@ -66,7 +72,8 @@ class FromLaunch(Origin):
         self.launch, self._expect = launch, expect
         functions = kernels.called_by(launch.function, launch.snapshot.values.values())
         self.sources = tuple(map(kernels.source_of, functions))
-        self._last_reference: tuple[object, Reference] | None = None
+        self._references: dict[type, tuple[object, Reference]] = {}
+        self._as_written: dict[str, LaunchResult] = {}  # By target.
 
     @property
     def configs(self) -> list[dict[str, Any]]:
@@ -86,51 +93,84 @@ class FromLaunch(Origin):
             raise unknown_name("option", name, valid)
 
     def specialise(self, target: Target, settings: Mapping[str, Any]) -> Specialisation:
-        launch, backend = self.launch, target.backend()
-        bound = launch.bind(settings)
-        constexprs = {name: bound.snapshot.values[name] for name in kernels.constexpr_names(launch.function)}
-        if launch.signature:
-            signature = launch.signature.with_constants(constexprs)
-        else:
-            signature = signature_of(bound.function, backend, bound.snapshot.values)
-        program, failure = program_of(bound.function, target, signature, bound.options)
-        inputs, notes = bound.inputs(program), []
-        given = launch.snapshot.values
+        launch, bound = self.launch, self.launch.bind(settings)
+        plain, given, notes = self._specialised(target, bound), launch.snapshot.values, []
         resized = [
             name
-            for name in constexprs
+            for name in plain.constexprs
             if type(settings.get(name)) is int and settings[name] != given.get(name)
         ]
         if resized and not callable(launch.grid):
             notes.append(
                 f"The grid is fixed at {launch.grid}. Make it a lambda if it depends on {', '.join(resized)}."
             )
-        return Specialisation(
-            target,
-            program,
-            failure,
-            inputs,
-            self._reference(bound, program, inputs),
-            constexprs,
-            tuple(notes),
+        return replace(
+            plain,
+            reference=self._reference(bound, plain),
+            notes=tuple(notes),
+            as_written=self._departure(target, settings, bound) if self._expect is None else None,
         )
 
-    def _reference(self, bound: Launch, program: Program, inputs: Inputs) -> Reference:
-        """Most changes leave the right answer as it was, and the interpreter is slow, so the last is kept."""
-        key: object
-        reference: Reference
-        if self._expect is None:
-            reference = interpreted = Interpreted(bound, program, inputs)
-            key = interpreted.packed, inputs.grid
-        elif callable(self._expect):
-            key, reference = repr(bound.snapshot.values), Computed(self._expect, bound.snapshot, inputs)
-        elif self._last_reference:
-            return self._last_reference[1]
+    def _specialised(self, target: Target, bound: Launch) -> Specialisation:
+        """With no reference."""
+        values = bound.snapshot.values
+        constexprs = {name: values[name] for name in kernels.constexpr_names(bound.function)}
+        if bound.signature:
+            signature = bound.signature.with_constants(constexprs)
         else:
-            key, reference = None, Given(answer_of(self._expect, inputs))
-        if not self._last_reference or self._last_reference[0] != key:
-            self._last_reference = key, reference
-        return self._last_reference[1]
+            signature = signature_of(bound.function, target.backend(), values)
+        program, failure = program_of(bound.function, target, signature, bound.options)
+        return Specialisation(target, program, failure, bound.inputs(program), constexprs=constexprs)
+
+    def _departure(self, target: Target, settings: Mapping[str, Any], bound: Launch) -> AsWritten | None:
+        """An option alone leaves the reference as it was, so only other arguments or another grid count."""
+        if not settings:
+            return None
+        written = self.launch.bind({})
+        if (repr(written.snapshot.values), written.grid) == (repr(bound.snapshot.values), bound.grid):
+            return None
+        usual = {**written.options, **written.snapshot.values}
+        changed = [
+            f"{name}={value!r}" for name, value in settings.items() if repr(usual.get(name)) != repr(value)
+        ]
+        return AsWritten(", ".join(changed), functools.partial(self._launch_as_written, target, written))
+
+    def _launch_as_written(self, target: Target, written: Launch, timeout: float) -> LaunchResult:
+        if target.name not in self._as_written:
+            with redirect_stdout(io.StringIO()):  # `static_print` has spoken already.
+                specialisation = self._specialised(target, written)
+            self._as_written[target.name] = specialisation.launch(max(timeout, TIMEOUT))
+        return self._as_written[target.name]
+
+    def _on_cpu(self, bound: Launch, gpu: Specialisation) -> Specialisation | None:
+        """None for code that cannot run here: its answer is for a saved file, which may be run on the CPU."""
+        if gpu.why_not_runnable or not cpu_reference.is_installed():
+            return None
+        options = {"launch_cooperative_grid": bound.options.get("launch_cooperative_grid")}
+        with redirect_stdout(io.StringIO()):
+            return self._specialised(targets.find("cpu"), replace(bound, options=options))
+
+    def _reference(self, bound: Launch, plain: Specialisation) -> Reference:
+        inputs, values = plain.inputs, repr(bound.snapshot.values)
+        assert inputs
+        if callable(self._expect):
+            return self._kept(values, Computed(self._expect, bound.snapshot, inputs))
+        if self._expect is not None:
+            known = self._references.get(Given)
+            return known[1] if known else self._kept(None, Given(answer_of(self._expect, inputs)))
+        interpreted = Interpreted(bound, plain.program, inputs)
+        usual = self._kept((interpreted.packed, inputs.grid), interpreted)
+        if plain.target.shares_host_memory:
+            return usual
+        on_cpu = cpu_reference.OnCpu(functools.partial(self._on_cpu, bound, plain), usual)
+        return self._kept((values, inputs.grid, plain.target.name), on_cpu)
+
+    def _kept(self, key: object, reference: Reference) -> Reference:
+        """Most changes leave the right answer as it was, so each kind of reference keeps its last."""
+        kind = type(reference)
+        if kind not in self._references or self._references[kind][0] != key:
+            self._references[kind] = key, reference
+        return self._references[kind][1]
 
 
 def program_of(
@@ -181,8 +221,10 @@ class FromText(Origin):
             raise ValueError(f"This IR is for {self.target_name}, not {target.name}.")
         if moved or settings:
             options = _options_among(target, {**options, **settings})
-        program = replace(self.program, options=options)
-        return Specialisation(target, program, self.failure, self.inputs, Given(self.answer), self.constexprs)
+        program, answer = replace(self.program, options=options), self.answer
+        if target.shares_host_memory and answer.source == cpu_reference.CPU_BACKEND:
+            answer = Answer(reason="The file's reference is the CPU backend itself")
+        return Specialisation(target, program, self.failure, self.inputs, Given(answer), self.constexprs)
 
 
 def from_source(source: Any, target: Target, options: Mapping[str, Any]) -> FromText:

@@ -1,5 +1,7 @@
 """The verdict of a run: what is compared, how closely, and what is said."""
 
+import threading
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from explorer import explore
 from explorer.running import references
 from explorer.running.comparing import compare, usual_rtol
 from tests.explorations import explored, subtract_instead
-from tests.kernels import add, add_case, normal
+from tests.kernels import add, add_case, normal, softmax_case
 
 NAN, INF = float("nan"), float("inf")
 
@@ -76,7 +78,7 @@ def test_without_expect_the_interpreter_is_the_reference_and_runs_once(monkeypat
     monkeypatch.setattr(references, "interpret", lambda *args: calls.append(1) or interpret(*args))
     case = add_case()
     ex = explore(add)[case.grid](*case.args, **case.constants)
-    assert "matches NumPy (Triton's interpreter)" in ex.run().message
+    assert "matches Triton's interpreter" in ex.run().message
     assert ex.with_options(preset="reference").run().ok
     result = ex.with_pass(subtract_instead, after="cse#1").run()
     assert result.verdict == "mismatch"
@@ -102,13 +104,15 @@ def test_the_interpreter_takes_floats_closures_and_constexpr_functions():
 
 
 def test_where_the_interpreter_cannot_run_the_verdict_is_unchecked():
+    lock = threading.Lock()  # It cannot be sent to the interpreter's process.
+
     @triton.jit
-    def kernel(x):
+    def kernel(x, UNUSED: tl.constexpr):
         tl.store(x, libdevice.cbrt(tl.load(x)))
 
-    result = explore(kernel)[(1,)](np.array([8], np.float32)).run()
+    result = explore(kernel)[(1,)](np.array([8], np.float32), lock).run()
     assert (result.verdict, result.ok, result.outputs["x"][0]) == ("unchecked", False, pytest.approx(2))
-    assert "no libdevice. Pass `expect`" in result.message
+    assert "gave no reference" in result.message and "Pass `expect`" in result.message
 
 
 @pytest.mark.parametrize("settings", [{"rtol": -1}, {"atol": NAN}, {"rtol": "loose"}, {"timeout": 0}])
@@ -119,13 +123,41 @@ def test_a_senseless_tolerance_or_timeout_is_refused(settings):
 
 @pytest.mark.versions
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e5m2])
-def test_the_interpreter_is_no_judge_of_arithmetic_on_small_floats_but_is_of_conversions(dtype):
+def test_the_interpreter_judges_arithmetic_and_conversions_of_small_floats(dtype):
     @triton.jit
     def widened(x, out):
         tl.store(out, tl.load(x).to(tl.float32) * 3)
 
     x = np.full(8, 1.5, dtype)
     result = explore(add)[(1,)](x, x, np.zeros_like(x), 8, BLOCK=8).run()
-    assert result.verdict == "unchecked" and "bf16" in result.message
+    assert result.ok, result
     assert result.outputs["out"].tolist() == [3] * 8
     assert explore(widened)[(1,)](x, np.zeros(1, np.float32)).run().ok
+
+
+def test_a_match_with_the_interpreter_says_what_it_shows_and_is_no_warning():
+    case = add_case()
+    result = explore(add)[case.grid](*case.args, **case.constants).run()
+    assert result.headline(brief=True).startswith("matches Triton's interpreter") and not result.warnings
+    assert "not that the kernel is" in result.caveats and 'expect={"out": ...}' in result.message
+
+
+def test_a_launch_that_changes_nothing_or_writes_nan_is_doubted():
+    x, untouched = np.float32([1, INF, 3, 4]), np.full(4, NAN, np.float32)
+
+    def warnings(y, n):
+        result = explore(add)[(1,)](x, y, untouched.copy() if n < 4 else x * 1, n, BLOCK=4).run()
+        assert result.ok
+        return " ".join(result.warnings)
+
+    assert "changed no array" in warnings(x, 0)
+    assert warnings(x, 2) == ""
+    assert warnings(-x, 4) == "out is NaN in 1 of 4 elements, first at out[1]."
+
+
+def test_a_setting_that_breaks_the_kernel_is_doubted_and_one_that_does_not_is_not():
+    case = softmax_case(rows=2, width=50)
+    ex = explore(case.kernel)[case.grid](*case.args, **case.constants)
+    broken, roomy = ex.with_options(BLOCK=32).run(), ex.with_options(BLOCK=128).run()
+    assert broken.ok and "With BLOCK=32, out differs from what the launch as written" in broken.warnings[0]
+    assert roomy.ok and not roomy.warnings

@@ -1,5 +1,10 @@
 """No kernel can damage the user's arrays or process, and a stray access names its argument."""
 
+import gc
+import subprocess
+import sys
+import weakref
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -7,6 +12,7 @@ import triton
 import triton.language as tl
 
 from explorer import explore
+from explorer.running.guards import GuardedInputs
 from tests.explorations import line_of
 from tests.kernels import add, normal
 
@@ -35,7 +41,7 @@ def test_a_stray_access_names_the_argument_and_the_line(source, destination, nam
 def test_a_read_beyond_every_guard_still_names_the_argument():
     result = explore(move)[(1,)](normal(10), normal(10), 2**58, 0).run()
     assert result.verdict == "error"
-    assert " x" in result.message.partition("debug=True")[2]
+    assert f"loads x[{2**58}]" in result.message
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float16, ml_dtypes.bfloat16, np.uint8, np.int64])
@@ -96,9 +102,9 @@ def test_empty_grids_and_arrays_run():
     assert explore(add)[(1,)](nothing, nothing, nothing, 0, BLOCK=4).run().outputs["out"].shape == (0,)
 
 
-def test_debug_reports_a_read_that_guards_cannot_see():
+def test_a_read_that_guards_cannot_see_is_reported_with_and_without_debug():
     ex = explore(move, expect={})[(1,)](normal(10), normal(10), 10, 0)
-    assert ex.run().verdict == "unchecked"
+    assert (ex.run().verdict, ex.run().place.line) == ("error", line_of(move, "tl.store"))
     checked = ex.with_options(debug=True)
     assert "check-memory-accesses" in [step.name for step in checked.steps]
     assert checked.run().verdict == "error"
@@ -126,3 +132,30 @@ def test_what_a_kernel_prints_is_shown_once(capsys):
     result = explore(greet)[(1,)](np.array([42], np.int32)).run()
     assert capsys.readouterr().out == result.printed
     assert result.printed.count("42") == 1
+
+
+def test_a_run_leaves_none_of_its_arrays_in_the_worker():
+    inputs = explore(move)[(1,)](normal(10), normal(10), 0, 0).variant.specialisation.inputs
+    gc.disable()
+    try:
+        guarded = GuardedInputs(inputs)
+        with guarded.reporting_faults():
+            alive = weakref.ref(guarded.call.regions[0])
+        del guarded
+        assert alive() is None
+    finally:
+        gc.enable()
+
+
+LIMITED = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (16 << 30, 16 << 30))
+from tests.classic_bugs import BUGS
+for buggy in (False, True):
+    print(BUGS["mask_off_by_one"].explored(buggy, expects=False).run().verdict)
+"""
+
+
+def test_runs_work_in_16_gib_of_address_space():
+    done = subprocess.run([sys.executable, "-c", LIMITED], capture_output=True, text=True)
+    assert done.stdout.split() == ["match", "error"], done.stderr

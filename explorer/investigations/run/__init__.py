@@ -34,11 +34,7 @@ def run_variant(
         return replace(
             result, runs_on_cpu=bool(specialisation.inputs) and not variant.target.shares_host_memory
         )
-    stray, place = variant.locate_stray(timeout) if result.strayed else ("", result.place)
-    hints = [
-        stray,
-        *(step.warning for step in variant.pipeline.steps if not step.enabled and variant.changes),
-    ]
+    hints = [step.warning for step in variant.pipeline.steps if not step.enabled and variant.changes]
     if result.verdict in ("match", "unchecked"):
         hints += variant.replayed.notes
     else:
@@ -51,4 +47,4 @@ def run_variant(
     message, caveats = (
         "\n".join(filter(None, [start, *hints])) for start in (result.message, result.caveats)
     )
-    return replace(result, message=message, caveats=caveats, place=place)
+    return replace(result, message=message, caveats=caveats)

@@ -34,19 +34,32 @@ class RunResult(Report):
     not_compared: tuple[str, ...] = ()  # Arrays that changed, and have no reference.
     strayed: bool = False  # The error is an access outside the arguments.
     place: Place | None = None  # The Python line of the error.
-    caveats: str = ""  # After a match: all of the message that the headline does not say.
-    interpreted: bool = False  # The reference is Triton's interpreter.
+    caveats: str = ""  # All of the message but the warnings, and what the headline says of a match.
+    interpreted: bool = False  # The reference ran the same kernel: Triton's interpreter, or the CPU backend.
     warnings: tuple[str, ...] = ()  # Each reason to doubt this run.
     runs_on_cpu: bool = False  # This target cannot run here, but the CPU could.
+    warning_places: tuple[Place | None, ...] = ()  # The Python line of each warning.
+    partly_checked: bool = False  # The check of bounds and races did not see all of this CPU run.
 
     also_in_json = ("seconds", "max_error")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "message", with_cell_lines(self.message))
+        object.__setattr__(self, "caveats", with_cell_lines(self.caveats))
+        object.__setattr__(self, "warnings", tuple(map(with_cell_lines, self.warnings)))
 
     @property
     def ok(self) -> bool:
         return self.verdict == "match"
+
+    @property
+    def is_doubtful(self) -> bool:
+        """A match with a warning."""
+        return self.ok and bool(self.warnings)
+
+    @property
+    def sign(self) -> str:
+        return "⚠" if self.is_doubtful else SIGNS[self.verdict]
 
     @property
     def seconds(self) -> float:
@@ -58,14 +71,16 @@ class RunResult(Report):
         return max((comparison.max_error for comparison in self.comparisons), default=None)
 
     def __str__(self) -> str:
-        return f"{self.verdict}: {self.message}" + (f" ({duration(self.seconds)})" if self.samples else "")
+        first, newline, rest = self.message.partition("\n")
+        time = f" ({duration(self.seconds)})" if self.samples else ""
+        return f"{self.verdict}: {first}{time}{newline}{rest}"
 
     def __repr__(self) -> str:
         return f"<RunResult {self}>"
 
     @property
     def status(self) -> Status:
-        return STATUSES.get(self.verdict, Status.FAILED)
+        return Status.UNCHECKED if self.is_doubtful else STATUSES.get(self.verdict, Status.FAILED)
 
     def headline(self, brief: bool = False) -> str:
         """The verdict in a few words."""
@@ -75,9 +90,16 @@ class RunResult(Report):
             "match": f"matches {reference}" + ("" if brief else f" · max error {self.max_error or 0:.3g}"),
             "mismatch": f"{wrong:,} wrong against {reference}",
             "unchecked": "ran, but unchecked",
-            "error": "did not finish",
+            "error": "went out of bounds" if self.strayed else "failed",
         }[self.verdict]
-        return f"{words} · {duration(self.seconds)}" if self.samples else words
+        count = len(self.warnings)
+        parts = [
+            words,
+            count and f"{count} warning{'s' * (count > 1)}",
+            self.partly_checked and "partly checked",
+            self.samples and duration(self.seconds),
+        ]
+        return " · ".join(str(part) for part in parts if part)
 
     def html(self) -> Html:
         rows = [
@@ -99,9 +121,11 @@ class RunResult(Report):
             for each in self.comparisons
             if each.count
         ]
+        kind = "doubtful" if self.is_doubtful else self.verdict
         words = [
-            tag("p.tx-headline", SIGNS[self.verdict], " ", self.headline(), data_verdict=self.verdict),
-            paragraph(self.caveats if self.ok else self.message),
+            tag("p.tx-headline", self.sign, " ", self.headline(), data_verdict=kind),
+            [paragraph(f"⚠ {warning}") for warning in self.warnings],
+            paragraph(self.message if self.verdict == "error" else self.caveats),
             bool(rows) and table(["Compared", "Shape", "Wrong", "Max error", "Tolerance"], rows),
         ]
         return tag("div.tx-beside", tag("div.tx-stack", words), wrong)
@@ -115,4 +139,6 @@ class RunResult(Report):
         return joined(self.html(), bool(self.printed) and printed, self.runs_on_cpu and offer)
 
     def line_notes(self) -> Iterable[LineNote]:
-        return [LineNote(self.place, "bad", self.message.partition("\n")[0])] if self.place else []
+        located = [(self.place, self.message.partition("\n")[0])]
+        located += zip(self.warning_places, self.warnings, strict=False)
+        return [LineNote(place, "bad", text) for place, text in located if place]

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from explorer.frontend.arguments import Inputs
 from explorer.investigations.run.result import RunResult
 from explorer.pipeline import Trace
 from explorer.running import launching
-from explorer.running.comparing import ArrayComparison, check_tolerance, compare, usual_rtol
+from explorer.running.comparing import TOLERANCES, ArrayComparison, check_tolerance, compare, differ
+from explorer.running.examining import Doubt, Examination, Launched, examine
 from explorer.running.launching import LaunchResult, outputs_of
 from explorer.running.references import Answer
+from explorer.running.rounding import Rounding, loosest, roundings_in
 from explorer.running.specialisation import TIMEOUT, Specialisation, check_seconds
 
 GLANCE = 0.02  # Seconds of repeats behind the time of a plain run.
+
+_NOT_EXAMINED = (
+    'On a GPU, reads outside the arrays and races were not checked. with_target("cpu").run() checks them.'
+)
 
 
 def check(
@@ -30,80 +40,160 @@ def check(
     check_seconds("timeout", timeout)
     if reason := (str(trace.error) if trace.error else specialisation.why_not_runnable):
         return RunResult("error", reason)
-    assert specialisation.inputs
-    launched = launching.launch(
-        specialisation.target, specialisation.program, trace, specialisation.inputs, timeout, budget
-    )
-    if launched.error:
+    target, program, inputs = specialisation.target, specialisation.program, specialisation.inputs
+    assert inputs
+    launched = launching.launch(target, program, trace, inputs, timeout, budget)
+    roundings = functools.cache(lambda: specialisation.roundings(trace))
+    if target.shares_host_memory:
+        examination = examine(Launched(program, trace, inputs, launched, roundings))
+    else:
+        examination = Examination(Doubt(launched.error, launched.place) if launched.error else None)
+    if error := examination.error:
         return RunResult(
-            "error", launched.error, printed=launched.printed, strayed=launched.strayed, place=launched.place
+            "error", error.text, printed=launched.printed, strayed=examination.strayed, place=error.place
         )
-    answer = specialisation.reference.answer(max(timeout, TIMEOUT))
-    return judge(
-        specialisation.inputs,
-        launched,
-        answer,
-        specialisation.target.uses_tf32(specialisation.program, trace),
-        rtol,
-        atol,
+
+    judge = _Judge(inputs, launched, roundings(), rtol, atol)
+    result, doubts = judge.against(specialisation.reference.answer(max(timeout, TIMEOUT)))
+    doubts = [*examination.warnings, *doubts, *judge.doubts(), *judge.departures(specialisation, timeout)]
+    unchecked = examination.unchecked if target.shares_host_memory else _NOT_EXAMINED
+    warnings = tuple(doubt.text for doubt in doubts)
+    return replace(
+        result,
+        message="\n".join(
+            filter(None, [result.message, *(f"Warning: {text}" for text in warnings), unchecked])
+        ),
+        caveats="\n".join(filter(None, [result.caveats, unchecked])),
+        warnings=warnings,
+        warning_places=tuple(doubt.place for doubt in doubts),
+        partly_checked=bool(examination.unchecked),
     )
 
 
-def judge(
-    inputs: Inputs, launched: LaunchResult, answer: Answer, tf32: bool, rtol: float | None, atol: float | None
-) -> RunResult:
-    outputs = outputs_of(inputs, launched.written)
-    before = {array.name: array.view(inputs.regions[array.region].data) for array in inputs.arrays}
-    written = [array.name for array in inputs.arrays if array.region in launched.written]
-    changed = [name for name in written if _differ(outputs[name], before[name])]
-    expected = answer.arrays
-    if answer.interpreted:  # It gives every array, and most are only read.
-        moved = {
-            name: array for name, array in expected.items() if name in changed or _differ(array, before[name])
+@dataclass(frozen=True)
+class _Judge:
+    """What one launch wrote, and how closely to hold it to other arrays."""
+
+    inputs: Inputs
+    launched: LaunchResult
+    roundings: Mapping[str, list[Rounding]]
+    rtol: float | None
+    atol: float | None
+
+    @functools.cached_property
+    def outputs(self) -> dict[str, np.ndarray]:
+        return outputs_of(self.inputs, self.launched.written)
+
+    @functools.cached_property
+    def before(self) -> dict[str, np.ndarray]:
+        return {
+            array.name: array.view(self.inputs.regions[array.region].data) for array in self.inputs.arrays
         }
-        expected = moved or expected
 
-    used = [array.dtype for array in inputs.arrays] + ["tf32"] * tf32
-    comparisons = tuple(
-        compare(name, outputs[name], array, usual_rtol(outputs[name].dtype.name, used), rtol, atol)
-        for name, array in expected.items()
-    )
-    not_compared = tuple(name for name in changed if name not in expected)
-    verdict, sentences = _verdict(comparisons, answer)
-    if verdict == "match" and not any(name in changed for name in expected):
-        sentences.append("The launch changed none of the arrays compared, so this shows little.")
-    if comparisons and not_compared:
-        sentences.append(f"Changed but not compared: {', '.join(not_compared)}.")
-    message = " ".join(sentences)
-    return RunResult(
-        verdict,
-        message,
-        outputs,
-        answer.source,
-        launched.samples,
-        launched.printed,
-        comparisons,
-        not_compared,
-        caveats=" ".join(sentences[1:]),
-        interpreted=answer.interpreted,
-    )
+    @functools.cached_property
+    def changed(self) -> list[str]:
+        written = (array.name for array in self.inputs.arrays if array.region in self.launched.written)
+        return [name for name in written if differ(self.outputs[name], self.before[name]).any()]
+
+    def _compare(self, name: str, expected: np.ndarray, causes: list[Rounding]) -> ArrayComparison:
+        return compare(name, self.outputs[name], expected, loosest(causes).rtol, self.rtol, self.atol)
+
+    def _written_by_either(self, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Another run of the kernel gives every array, and most are only read."""
+        return {
+            name: array
+            for name, array in arrays.items()
+            if name in self.changed or differ(array, self.before[name]).any()
+        }
+
+    def against(self, answer: Answer) -> tuple[RunResult, list[Doubt]]:
+        expected = (answer.interpreted and self._written_by_either(answer.arrays)) or answer.arrays
+        causes = {name: list(self.roundings[name]) for name in expected}
+        for name in expected if not answer.interpreted else ():
+            causes[name] += roundings_in(name, expected[name], self.inputs)
+        comparisons = tuple(self._compare(name, expected[name], causes[name]) for name in expected)
+        verdict, sentences = _verdict(comparisons, answer, self.changed)
+        doubts = []
+        for comparison in comparisons if verdict == "match" and self.rtol is None else ():
+            remark, is_doubt = self._explain_tolerance(comparison, causes[comparison.name])
+            doubts += [Doubt(remark)] * is_doubt
+            sentences += [remark] * (bool(remark) and not is_doubt)
+        not_compared = tuple(name for name in self.changed if name not in expected)
+        if comparisons and not_compared:
+            sentences.append(f"Changed but not compared: {', '.join(not_compared)}.")
+        if verdict == "match" and self.changed and len(not_compared) == len(self.changed):
+            doubts.append(Doubt("The launch changed none of the arrays compared, so this shows little."))
+        result = RunResult(
+            verdict,
+            " ".join(sentences),
+            self.outputs,
+            answer.source,
+            self.launched.samples,
+            self.launched.printed,
+            comparisons,
+            not_compared,
+            caveats=" ".join(sentences[verdict == "match" :]),
+            interpreted=answer.interpreted,
+        )
+        return result, doubts
+
+    def _explain_tolerance(self, comparison: ArrayComparison, causes: list[Rounding]) -> tuple[str, bool]:
+        """Why a match needed more than its array's own type allows, and whether that is a reason to doubt."""
+        name, needed = comparison.name, loosest(causes)
+        if not needed.cause or not self._compare(name, comparison.expected, causes[:1]).count:
+            return "", False
+        sound = [cause for cause in causes if not cause.doubtful]
+        if needed.doubtful and self._compare(name, comparison.expected, sound).count:
+            return f"{name} matches only with rtol {needed.rtol:.2g}, because {needed.cause}.", True
+        return f"{name} needs rtol {loosest(sound).rtol:.2g}, because {loosest(sound).cause}.", False
+
+    def doubts(self) -> Iterator[Doubt]:
+        """What is suspect in the outputs, whatever they are compared with."""
+        if not self.changed:
+            yield Doubt(
+                "The launch changed no array, so this shows little. Did the output already hold the answer?"
+            )
+        for name in (name for name in self.changed if self.outputs[name].dtype.name in TOLERANCES):
+            output = self.outputs[name]
+            with np.errstate(invalid="ignore"):
+                nans = output != output
+            if nans.any() and (nans := nans & differ(output, self.before[name])).any():
+                first = ", ".join(map(str, np.unravel_index(nans.argmax(), nans.shape)))
+                yield Doubt(
+                    f"{name} is NaN in {nans.sum()} of {nans.size} elements, first at {name}[{first}]."
+                )
+
+    def departures(self, specialisation: Specialisation, timeout: float) -> Iterator[Doubt]:
+        """A reference that runs the kernel follows its settings, so it cannot tell that one has broken it."""
+        if not specialisation.as_written:
+            return
+        settings, original = specialisation.as_written.settings, specialisation.as_written.launch(timeout)
+        if original.error:
+            return
+        for name, array in self._written_by_either(outputs_of(self.inputs, original.written)).items():
+            comparison = self._compare(name, array, self.roundings[name])
+            if comparison.count:
+                yield Doubt(
+                    f"With {settings}, {name} differs from what the launch as written gives, in "
+                    f"{comparison.count} of {array.size} elements. Does the kernel work with that setting?"
+                )
 
 
-def _differ(first: np.ndarray, second: np.ndarray) -> bool:
-    bits = f"u{first.itemsize}"
-    return not np.array_equal(first.view(bits), second.view(bits))
-
-
-def _verdict(comparisons: tuple[ArrayComparison, ...], answer: Answer) -> tuple[str, list[str]]:
+def _verdict(
+    comparisons: tuple[ArrayComparison, ...], answer: Answer, changed: list[str]
+) -> tuple[str, list[str]]:
     if not comparisons:
         return "unchecked", [f"It ran, but nothing was compared. {answer.reason}."]
-    wrong = [str(comparison) for comparison in comparisons if comparison.count]
-    if not wrong:
-        names, worst = ", ".join(c.name for c in comparisons), max(c.max_error for c in comparisons)
-        verb = "matches" if len(comparisons) == 1 else "match"
-        return "match", [f"{names} {verb} {answer.source}, with max error {worst:.3g}."]
+    if wrong := [str(comparison) for comparison in comparisons if comparison.count]:
+        doubt = f"The reference is {answer.source}, and either may be at fault. `expect` would settle it."
+        return "mismatch", wrong + [doubt] * answer.interpreted
+    names, worst = ", ".join(c.name for c in comparisons), max(c.max_error for c in comparisons)
+    verb = "matches" if len(comparisons) == 1 else "match"
+    sentences = [f"{names} {verb} {answer.source}, with max error {worst:.3g}."]
     if answer.interpreted:
-        wrong.append(
-            "The reference is Triton's interpreter, and either may be at fault. `expect` would settle it."
+        name = (changed or [comparisons[-1].name])[-1]
+        sentences.append(
+            "That runs the same kernel, so it shows that the compiler is right, not that the kernel is. "
+            f'To check the kernel, pass expect={{"{name}": ...}}, or use %%explore --expect NAME.'
         )
-    return "mismatch", wrong
+    return "match", sentences

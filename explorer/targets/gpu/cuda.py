@@ -36,7 +36,9 @@ class CudaTarget(RecordedTarget):
 
     def uses_tf32(self, program: Program, trace: Trace) -> bool:
         asked = re.search(r"inputPrecision = tf32\b", program.text)  # Not tf32x3, which is as good as fp32.
-        return ".tf32" in trace.stages.get("ptx", "") and bool(asked or program.language == "gluon")
+        # wgmma.mma_async.sync.aligned.m64n64k8.f32.tf32.tf32, or tcgen05.mma.cta_group::1.kind::tf32
+        used = re.search(r"mma\S*[.:]tf32\b", trace.stages.get("ptx", ""))
+        return bool(used and (asked or program.language == "gluon"))
 
     def why_not_runnable(self, program: Program) -> str | None:
         gpu, wanted = driver.present(), self.triton_target.arch
