@@ -1,12 +1,12 @@
 """How long a first Run waits for its reference, against the same launch in Triton's stock interpreter.
 
 Ours includes starting a worker and copying the arrays there and back. The stock time is the launch alone.
+Both are processor time, which a busy machine does not stretch.
 """
 
 import os
 import subprocess
 import sys
-import time
 
 import numpy as np
 
@@ -21,13 +21,18 @@ CASES = {
 }
 
 
+def processor_seconds() -> float:
+    """This process's, and those of its children that have ended."""
+    return sum(os.times()[:4])
+
+
 def stock_seconds(case: kernels.Case) -> float:
     import torch
 
     arguments = [torch.from_numpy(a) if isinstance(a, np.ndarray) else a for a in case.args]
-    start = time.perf_counter()
+    start = processor_seconds()
     case.kernel[case.grid](*arguments, **case.constants)
-    return time.perf_counter() - start
+    return processor_seconds() - start
 
 
 def our_seconds(case: kernels.Case) -> float:
@@ -36,14 +41,16 @@ def our_seconds(case: kernels.Case) -> float:
 
     reference = explore(case.kernel)[case.grid](*case.args, **case.constants).variant.specialisation.reference
     interpreters.close()
-    start = time.perf_counter()
+    start = processor_seconds()
     answer = reference.answer(600)
-    seconds = time.perf_counter() - start
+    interpreters.close()
+    seconds = processor_seconds() - start
     np.testing.assert_allclose(answer.arrays["out"], case.expected, atol=1e-3)
     return seconds
 
 
 def main() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Threads that spin would count.
     for name, make in CASES.items():
         command = [sys.executable, "-m", "benchmarks.interpreter", name]
         stock = float(subprocess.check_output(command, env=os.environ | {"TRITON_INTERPRET": "1"}))

@@ -48,6 +48,18 @@ def test_libdevice_and_built_ins_work_by_any_name():
     assert found.tolist() == pytest.approx([*expected, 1 / (1 + math.exp(-0.5)), 3], rel=1e-12)
 
 
+def test_a_librarys_own_built_in_gets_constexprs_as_inductors_expect():
+    @tl.core.builtin
+    def doubled(n, _semantic=None):
+        return tl.constexpr(2 * n.value)
+
+    @triton.jit
+    def kernel(out):
+        tl.store(out + tl.arange(0, doubled(2)), 1)
+
+    assert interpreted(kernel, np.zeros(5)).tolist() == [1, 1, 1, 1, 0]
+
+
 def test_bf16_is_computed_as_bf16():
     @triton.jit
     def kernel(x, out, scale: tl.bfloat16):
