@@ -4,7 +4,11 @@ BIN := $(VENV)/bin
 # Every benchmark but those that need a GPU.
 BENCHMARKS := $(filter-out gpu_matmul,$(basename $(notdir $(shell grep -l '"__main__"' benchmarks/*.py))))
 
-.PHONY: lab test test-oldest lint bench
+# What Colab has, as github.com/googlecolab/backend-info lists it, and what those versions need besides.
+COLAB := ipython==7.34.0 ipykernel==6.17.1 ipywidgets==7.7.1 anywidget==0.9.21 traitlets==5.7.1 \
+	jupyter_client==7.4.9 backcall decorator entrypoints ipython-genutils nest-asyncio pickleshare
+
+.PHONY: lab test test-oldest test-colab lint bench
 
 lab: $(VENV)/.run
 	$(BIN)/explorer lab
@@ -16,12 +20,16 @@ test: $(VENV)/.test
 test-oldest: $(VENV)/.test $(VENV)/oldest
 	PYTHONPATH=$(abspath $(VENV)/oldest) $(BIN)/pytest -n 2 --dist loadgroup -m versions
 
+test-colab: $(VENV)/.test $(VENV)/colab
+	PYTHONPATH=$(abspath $(VENV)/colab) $(BIN)/pytest tests/test_magics.py
+
 lint: $(VENV)/.lint node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npx eslint widgets
+
 # The two settings would hold NumPy's BLAS to older, slower code.
 bench: $(VENV)/.test
 	@for name in $(BENCHMARKS); do \
@@ -43,6 +51,9 @@ $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
 
 $(VENV)/oldest: | $(BIN)/python
 	$(BIN)/pip install --quiet --no-deps --target $@ 'triton==3.6.*'
+
+$(VENV)/colab: | $(BIN)/python
+	$(BIN)/pip install --quiet --no-deps --no-compile --target $@ $(COLAB)
 
 node_modules: package-lock.json
 	npm ci --silent

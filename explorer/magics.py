@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import argparse
 import ast
+import io
 import shlex
 import sys
+import tokenize
 from contextlib import ExitStack
 from typing import Any
 
 from IPython.core.error import UsageError
-from IPython.core.magic import Magics, cell_magic, magics_class, output_can_be_silenced
+from IPython.core.magic import Magics, cell_magic, magics_class
 from IPython.core.magic_arguments import argument, magic_arguments
 
 from explorer.capturing import capture
@@ -33,7 +35,6 @@ class ExplorerMagics(Magics):
     @argument("--expect", help="the name of a dict or function that says what the arrays should hold")
     @argument("--timeout", type=float, default=TIMEOUT, help="seconds that one launch may take")
     @_NAME
-    @output_can_be_silenced
     @cell_magic
     def explore(self, line: str, cell: str) -> object:
         """Run the cell as usual, and show an explorer for each distinct kernel launch made in it."""
@@ -61,8 +62,8 @@ class ExplorerMagics(Magics):
             if isinstance(error, KernelError | KeyboardInterrupt) and error.args:
                 _shorten_traceback(error)
             if found and found.explorations:
-                launches = sorted(found.explorations, key=lambda launch: launch is not failed)
-                self._show(arguments.name, launches, [*notes, *found.notes])
+                ours = failed if failed in found.explorations else None
+                self._show(arguments.name, found.explorations, [*notes, *found.notes], ours)
             raise
         if found.explorations:
             self._show(arguments.name, found.explorations, [mapping.notice, *found.notes])
@@ -83,8 +84,10 @@ class ExplorerMagics(Magics):
             raise UsageError(str(error)) from None
         self._show(arguments.name, [exploration], [])
 
-    def _show(self, name: str | None, explorations: list[Any], notes: list[str | None]) -> None:
-        widget = show(*explorations, notes=list(filter(None, notes)))
+    def _show(
+        self, name: str | None, explorations: list[Any], notes: list[str | None], failed: Any = None
+    ) -> None:
+        widget = show(*explorations, notes=list(filter(None, notes)), failed=failed)
         if name:
             self.shell.user_ns[name] = widget or ExplorerWidget(*explorations)  # A terminal displays none.
 
@@ -100,7 +103,15 @@ class ExplorerMagics(Magics):
         last = module.body.pop().value if module.body and isinstance(module.body[-1], ast.Expr) else None
         scopes = shell.user_global_ns, shell.user_ns
         exec(shell.compile(module, file, "exec"), *scopes)
-        return last and eval(shell.compile(ast.Expression(last), file, "eval"), *scopes)
+        value = last and eval(shell.compile(ast.Expression(last), file, "eval"), *scopes)
+        return None if _ends_in_semicolon(source) else value
+
+
+def _ends_in_semicolon(source: str) -> bool:
+    """Colab's IPython, 7.34, has no `output_can_be_silenced` to do this."""
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    code = [token.string for token in tokens if token.string.strip() and token.type != tokenize.COMMENT]
+    return code[-1:] == [";"]
 
 
 def _parsed(magic: Any, line: str) -> argparse.Namespace:

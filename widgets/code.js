@@ -32,20 +32,40 @@ export class Code {
     this.element = h("div.tx-code", {}, this.scroller.element, this.ruler);
   }
 
-  async show(view, top) {
+  /** `onready` is called when the rows are about to replace the old ones. */
+  async show(view, top, onready) {
     this.view = view;
     this.cursor = -1;
     this.marks = new Map();
     this.earlierSelection = this.explorer.selection;
-    await this.scroller.show(view.count, (index) => this.drawItem(view, index), top);
+    const digits = Math.max(3, `${(view.pairs?.length ?? view.count) * 2}`.length);
+    this.element.style.setProperty("--tx-digits", digits);
+    await this.scroller.show(view.count, (index) => this.drawItem(view, index), top, onready);
     // Wrapped lines of context can push the first change far down.
     const change = this.scroller.row(view.changes?.[0]);
     if (change?.offsetTop > this.element.clientHeight / 3)
       this.scroller.element.scrollTop = change.offsetTop - 48;
-    this.element.style.setProperty(
-      "--tx-digits",
-      Math.max(3, `${(view.pairs?.length ?? view.count) * 2}`.length),
-    );
+    this.revealChange();
+  }
+
+  /** Brings the changed words of the change at the cursor, or of the first, into view. */
+  revealChange() {
+    const row = this.scroller.row(this.cursor < 0 ? this.view?.changes?.[0] : this.cursor);
+    this.scroller.revealPart(row?.querySelector(".tx-word") ?? row?.nextSibling?.querySelector(".tx-word"));
+  }
+
+  /** Chooses the row with this line number, or the next that is shown. */
+  async goToLine(number) {
+    const { view } = this;
+    let [low, high] = [0, view.count - 1];
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      if ((await this.library.row(view.key, middle)).number < number) low = middle + 1;
+      else high = middle;
+    }
+    this.cursor = low;
+    await this.choose({ key: view.key, row: low });
+    await this.scroller.reveal(low);
   }
 
   async drawItem(view, index) {
@@ -62,13 +82,13 @@ export class Code {
 
   async drawCell(view, cell) {
     const changed = cell.sign && cell.sign !== " ";
-    const [row, words] = await Promise.all([
+    const [row, { spans = [], ...abridged }] = await Promise.all([
       this.library.row(cell.key, cell.row),
-      changed ? view.words(cell) : [],
+      changed ? view.words(cell) : {},
     ]);
     const [sign, kind] = SIGNS[cell.sign] ?? [];
     const element = h(kind ? `div.tx-cell.${kind}` : "div.tx-cell");
-    element.facts = { ...cell, ...row, sign, words: words.map((span) => [...span, "tx-word"]) };
+    element.facts = { ...cell, ...row, ...abridged, sign, words: spans.map((span) => [...span, "tx-word"]) };
     this.paint(element);
     return element;
   }
@@ -165,10 +185,8 @@ export class Code {
   outline() {
     this.scroller.element.querySelector(".tx-cursor")?.classList.remove("tx-cursor");
     this.scroller.row(this.cursor)?.classList.add("tx-cursor");
-    this.scroller
-      .row(this.cursor)
-      ?.querySelector(".tx-found")
-      ?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    if (this.kind) this.scroller.revealPart(this.scroller.row(this.cursor)?.querySelector(".tx-found"));
+    else this.revealChange();
   }
 
   clicked({ target }) {

@@ -47,6 +47,8 @@ const ICONS = {
   down: "M4 6l4 4l4-4",
   close: "M4 4l8 8M12 4l-8 8",
   run: "M4.5 3v10L13 8z",
+  undo: "M5.5 3L2.5 6l3 3M2.5 6H10a3.5 3.5 0 0 1 0 7H6.5",
+  redo: "M10.5 3l3 3l-3 3M13.5 6H6a3.5 3.5 0 0 0 0 7h3.5",
   lock: "M4 7.5h8v6H4zM5.5 7.5V5a2.5 2.5 0 0 1 5 0v2.5",
 };
 
@@ -64,6 +66,8 @@ export function button(label, onclick, attributes = {}, glyph = null) {
     label,
   );
 }
+
+export const link = (label, onclick) => button(label, onclick, { class: "tx-link" });
 
 export function iconButton(glyph, label, onclick, attributes = {}) {
   const named = { title: label, "aria-label": label, "data-name": label };
@@ -96,11 +100,11 @@ export function tabList(label, tabs, chosen, onchoose) {
   return h("div.tx-tabs", { role: "tablist", "aria-label": label, onkeydown }, tabs.map(tab));
 }
 
-/** A key handler from a table such as {ArrowUp: …, "Ctrl+Enter": …}. Cmd counts as Ctrl. */
+/** A key handler from a table such as {ArrowUp: …, "Ctrl+Enter": …}. Cmd counts as Ctrl. Shift is optional. */
 export function keys(table) {
   return (event) => {
     const held = (event.ctrlKey || event.metaKey ? "Ctrl+" : "") + (event.altKey ? "Alt+" : "");
-    const action = table[held + event.key];
+    const action = (event.shiftKey && table[`${held}Shift+${event.key}`]) || table[held + event.key];
     if (!action) return;
     event.preventDefault();
     event.stopPropagation();

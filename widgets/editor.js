@@ -1,24 +1,30 @@
-// Edits the IR after a step. The text stays in the editor until it has been accepted.
+// Edits the IR after a step. The text is a draft, which the explorer keeps until it is applied or discarded.
 
-import { button, fill, h, keys } from "./dom.js";
+import { button, fill, h, keys, link } from "./dom.js";
+import { allSteps } from "./variant.js";
+
+const KEEP_AFTER = 500; // Milliseconds of no typing.
 
 export class Editor {
-  constructor(explorer, onchange) {
-    Object.assign(this, { explorer, onchange });
+  constructor(explorer, step) {
+    this.explorer = explorer;
     this.numbers = h("pre.tx-editor-numbers", { "aria-hidden": true });
     this.box = h("textarea", {
       "aria-label": "IR to edit",
       spellcheck: "false",
       wrap: "off",
-      oninput: () => this.number(),
+      "data-lm-suppress-shortcuts": "true", // Or an older JupyterLab takes Shift+Enter first.
+      oninput: () => this.typed(),
+      onblur: () => explorer.keepLayout(),
       onscroll: () => (this.numbers.scrollTop = this.box.scrollTop),
-      onkeydown: keys({ "Ctrl+Enter": () => this.apply() }),
+      onkeydown: keys({ "Ctrl+Enter": () => this.apply(), "Shift+Enter": () => this.apply() }),
     });
     this.title = h("span.tx-file");
     this.problem = h("div.tx-editor-problem", { role: "alert", hidden: true });
-    const apply = button("Apply", () => this.apply(), { class: "tx-button tx-primary", title: "Ctrl+Enter" });
-    const discard = button("Discard", () => this.discard());
-    const bar = h("div.tx-pane-bar", {}, this.title, h("span.tx-spacer"), discard, apply);
+    const primary = { class: "tx-button tx-primary", title: "Shift+Enter" };
+    this.applyButton = button("Apply", () => this.apply(), primary);
+    const discard = button("Discard", () => this.finish(this.step));
+    const bar = h("div.tx-pane-bar", {}, this.title, h("span.tx-spacer"), discard, this.applyButton);
     this.element = h(
       "div.tx-editor",
       { hidden: true },
@@ -26,28 +32,57 @@ export class Editor {
       h("div.tx-editor-text", {}, this.numbers, this.box),
       this.problem,
     );
+    this.step = null; // The id of the step whose draft is open.
+    if (explorer.drafts.has(step)) this.resume(step);
   }
 
-  get isOpen() {
-    return !this.element.hidden;
+  get draft() {
+    return this.explorer.drafts.get(this.step);
   }
 
-  async open(step, line) {
-    this.box.value = await this.explorer.library.ask("text", step.text);
-    this.step = step.id;
-    this.earlier = step.edited ? this.box.value : null;
-    this.applied = false;
-    fill(this.title, `Editing after ${step.title}`);
-    this.element.hidden = false;
-    this.problem.hidden = true;
-    this.number();
-    this.onchange();
+  async open({ id, text: key }, line) {
+    const { explorer } = this;
+    if (!explorer.drafts.has(id)) {
+      const text = await explorer.library.ask("text", key);
+      explorer.drafts.set(id, { text, original: text });
+    }
+    this.resume(id);
+    explorer.update();
     this.goTo(line, false);
   }
 
-  close() {
-    this.element.hidden = true;
-    this.awaited = null;
+  resume(step) {
+    for (const { editor } of this.explorer.panes ?? []) if (editor.step === step) editor.step = null;
+    this.step = step;
+    this.box.value = this.draft.text;
+    this.problem.hidden = true;
+    this.number();
+  }
+
+  /** Closes, and keeps the draft if anything was typed. */
+  leave() {
+    if (this.draft?.text === this.draft?.original) this.explorer.drafts.delete(this.step);
+    this.step = null;
+  }
+
+  finish(step) {
+    this.explorer.drafts.delete(step);
+    this.explorer.update();
+  }
+
+  update() {
+    if (!this.draft) this.step = null;
+    const step = allSteps(this.explorer.state.variant).find(({ id }) => id === this.step);
+    this.title.textContent = `Editing after ${step?.title ?? this.step}`;
+    this.applyButton.disabled = !this.explorer.live;
+    this.element.hidden = !this.step;
+  }
+
+  typed() {
+    this.draft.text = this.box.value;
+    this.number();
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.explorer.keepLayout(), KEEP_AFTER);
   }
 
   number() {
@@ -65,27 +100,20 @@ export class Editor {
     this.box.scrollTo(0, (line - 4) * parseFloat(getComputedStyle(this.box).lineHeight));
   }
 
-  /** Also takes back an edit that was applied and could not be read. */
-  discard() {
-    if (this.applied) this.explorer.send("edit", { step: this.step, text: this.earlier });
-    this.close();
-    this.onchange();
-  }
-
-  apply() {
-    this.applied = true;
-    this.awaited = this.explorer.send("edit", { step: this.step, text: this.box.value });
-  }
-
-  /** Once the edit has been compiled: closes, or points at the line that could not be read. */
-  update() {
-    const { state } = this.explorer;
-    if (!this.awaited || state.handled !== this.awaited || state.busy) return;
-    this.awaited = null;
-    const { error } = state.variant;
-    const problem = state.refusal ?? (error?.irLine || error?.step === this.step ? error.message : null);
-    if (!problem) return this.close();
-    fill(this.problem, problem).hidden = false;
-    if (error?.irLine) this.goTo(error.irLine, true);
+  /** Closes if the edit is taken, or else says why not, at its line. */
+  async apply(redo = false) {
+    const { explorer, step, draft } = this;
+    const sent = { step, ...draft, redo };
+    const { refusal, line, outdated, lost } = await explorer.send("edit", sent, { quiet: true });
+    if (lost) return;
+    if (!refusal) {
+      draft.original = redo ? draft.original : sent.text;
+      if (draft.text === sent.text) this.finish(step); // Or else more has been typed since.
+    } else if (step !== this.step) {
+      explorer.banners.answer({ refusal });
+    } else {
+      fill(this.problem, refusal, outdated && link("Redo it there", () => this.apply(true))).hidden = false;
+      if (line) this.goTo(line, true);
+    }
   }
 }

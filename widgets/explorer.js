@@ -1,6 +1,7 @@
 // One explorer on the page: lays out the parts, hands them each new state, and links the panes' lines.
 
-import { button, fill, h, iconButton, keys, refill } from "./dom.js";
+import { Banners } from "./banners.js";
+import { button, fill, h, keys } from "./dom.js";
 import { Help } from "./help.js";
 import { Library, unlessOutdated } from "./library.js";
 import { highlighted, placeOf } from "./marks.js";
@@ -10,40 +11,72 @@ import { Toolbar } from "./toolbar.js";
 import { Tools } from "./tools.js";
 import { allSteps } from "./variant.js";
 
-const NO_ANSWER = "Waiting for the kernel. If it was restarted, run the cell again.";
 const HINT = "Click a line to follow it through the stages.";
-
-/** A notebook would take arrows and letters as its own commands. It still gets Ctrl+S and Shift+Enter. */
-function keepFromNotebook(event) {
-  if (!(event.ctrlKey || event.metaKey || (event.shiftKey && event.key === "Enter"))) event.stopPropagation();
-}
+const KEEP_THE_VARIANT = ["pin", "compare", "dismiss", "investigate", "cancel"]; // Commands.
+const UNLOCATED = /^(?:-|input):(\d+)$/; // input:12, which a parser gives to a line with no location.
+const COPY_PATIENCE = 500; // Milliseconds.
 
 export class Explorer {
-  /** `source.ask(query)` resolves to an answer. With no `source.send(message)`, nothing can be changed. */
-  constructor(source, state) {
-    Object.assign(this, { source, state, live: Boolean(source.send), selection: null, sent: 0 });
+  /**
+   * `source` has the `state`, the `layout` that was kept, and `ask(query)`, which resolves to an answer.
+   * Unless it is a Connection, nothing can be changed.
+   */
+  constructor(source) {
+    const { layout } = source;
+    Object.assign(this, { source, state: source.state, selection: null, kept: JSON.stringify(layout) });
     this.id = `tx-${Math.random().toString(36).slice(2)}`;
     this.library = new Library(source);
-    this.element = h("div.tx.tx-explorer", { onkeydown: keepFromNotebook });
+    this.drafts = new Map(Object.entries(structuredClone(layout.drafts ?? {}))); // By step.
+    this.element = h("div.tx.tx-explorer", { onkeydown: (event) => this.pressed(event) });
+    this.element.classList.toggle("tx-no-passes", layout.passes === false);
     this.help = new Help(this.element, this.library);
-    this.toolbar = new Toolbar(this);
+    this.toolbar = new Toolbar(this, layout.options);
     this.passes = new PassList(this);
-    this.left = new Pane(this, "Left", 0);
-    this.right = new Pane(this, "Right", 1);
-    this.panes = [this.left, this.right];
-    this.tools = new Tools(this);
-    this.banners = h("div.tx-banners");
+    this.panes = ["Left", "Right"].map((name, index) => new Pane(this, name, index, layout.panes?.[index]));
+    [this.left, this.right] = this.panes;
+    this.tools = new Tools(this, layout.tools);
+    this.banners = new Banners(this);
     this.progress = h("div.tx-progress");
     this.row = h("div.tx-panes", {}, this.left.element, this.divider(), this.right.element);
-    const body = h("div.tx-body", {}, this.passes.element, h("div.tx-main", {}, this.banners, this.row));
+    this.resize(layout.share ?? 0.48);
+    const main = h("div.tx-main", {}, this.banners.element, this.row);
+    const body = h("div.tx-body", {}, this.passes.element, main);
     fill(this.element, this.toolbar.element, this.progress, body, this.tools.element, this.help.element);
-    this.update(state);
+    this.update();
+  }
+
+  get live() {
+    return Boolean(this.source.send) && !this.source.gone;
+  }
+
+  get busy() {
+    return Boolean(this.state.busy) || this.source.pending.length > 0;
+  }
+
+  /** A change has been sent, so what is on show may no longer be true of the controls. */
+  get changing() {
+    return this.source.pending.some((command) => !KEEP_THE_VARIANT.includes(command));
+  }
+
+  get verdict() {
+    return this.changing || this.source.gone ? null : this.state.verdict;
+  }
+
+  /** A notebook would take arrows and letters as its own commands. It still gets Ctrl+S and Shift+Enter. */
+  pressed(event) {
+    const [undo, redo] = [() => this.send("undo"), () => this.send("redo")];
+    if (this.live && !event.target.matches("textarea, .tx-input"))
+      keys({ "Ctrl+z": undo, "Ctrl+Shift+z": redo, "Ctrl+Shift+Z": redo, "Ctrl+y": redo })(event);
+    if (!(event.ctrlKey || event.metaKey || (event.shiftKey && event.key === "Enter")))
+      event.stopPropagation();
+  }
+
+  resize(share) {
+    this.row.style.setProperty("--tx-share", (this.share = Math.max(0.15, Math.min(share, 0.85))));
   }
 
   divider() {
-    let share = 0.47;
-    const resize = (wanted) =>
-      this.row.style.setProperty("--tx-share", (share = Math.max(0.15, Math.min(wanted, 0.85))));
+    const nudge = (by) => () => (this.resize(this.share + by), this.keepLayout());
     return h("div.tx-divider", {
       role: "separator",
       tabindex: 0,
@@ -52,71 +85,54 @@ export class Explorer {
       onpointerdown: (event) => (event.preventDefault(), event.target.setPointerCapture(event.pointerId)),
       onpointermove: ({ target, pointerId, clientX }) => {
         const { left, width } = this.row.getBoundingClientRect();
-        if (target.hasPointerCapture(pointerId)) resize((clientX - left) / width);
+        if (target.hasPointerCapture(pointerId)) this.resize((clientX - left) / width);
       },
-      onkeydown: keys({ ArrowLeft: () => resize(share - 0.05), ArrowRight: () => resize(share + 0.05) }),
+      onpointerup: () => this.keepLayout(),
+      onkeydown: keys({ ArrowLeft: nudge(-0.05), ArrowRight: nudge(0.05) }),
     });
   }
 
-  /** Sends a command, and returns the ticket that `state.handled` will hold once it has been taken up. */
-  send(command, details = {}) {
-    const ticket = (this.awaiting = `${this.id}-${++this.sent}`);
-    this.source.send({ command, ticket, details });
-    this.element.setAttribute("aria-busy", true);
-    setTimeout(() => this.awaiting === ticket && !this.state.busy && this.say(NO_ANSWER), 2000);
-    return ticket;
+  /** Sends a command, and resolves to its reply. A caller that is `quiet` shows the refusal itself. */
+  async send(command, details = {}, { quiet = false } = {}) {
+    const replied = this.source.send(command, details);
+    if (command !== "compare") this.banners.reply = {};
+    this.update();
+    const reply = await replied;
+    if (reply.refusal || reply.remarks?.length)
+      this.banners.answer(quiet ? { ...reply, refusal: null } : reply);
+    return reply;
   }
 
-  update(state = this.state) {
+  update() {
+    const { state } = this.source;
     if (state.variant.python !== this.state.variant.python) this.selection = null;
     this.state = state;
-    if (state.handled === this.awaiting) this.awaiting = null;
-    this.element.setAttribute("aria-busy", Boolean(state.busy || this.awaiting));
-    for (const part of [this.toolbar, ...this.panes, this.passes, this.tools]) part.update();
+    this.element.setAttribute("aria-busy", this.busy);
+    this.element.classList.toggle("tx-live", this.live);
+    for (const part of [this.toolbar, ...this.panes, this.passes, this.tools, this.banners]) part.update();
     const wide = this.panes.findLast((pane) => pane.wide);
     for (const pane of this.panes) pane.element.hidden = Boolean(wide) && pane !== wide;
     this.row.classList.toggle("tx-one-pane", Boolean(wide));
-    this.drawBanners();
     this.drawStatus();
+    this.keepLayout();
+    const { others, compared = `${others}` } = this;
+    this.compared = `${others}`;
+    if (this.live && this.compared !== compared) this.send("compare", { others });
   }
 
-  drawBanners() {
-    const { variant, others, refusal, notes, handled } = this.state;
-    const editing = this.panes.some((pane) => pane.editor.isOpen);
-    const failures = [variant, ...Object.values(others)].filter(({ error }) => error && !editing);
-    const remarks = [...notes, ...variant.notes, this.remark].filter(
-      (text) => text && !this.dismissed?.includes(text),
-    );
-    const dismiss = (text) =>
-      iconButton(
-        "close",
-        "Dismiss",
-        () => ((this.dismissed = [...(this.dismissed ?? []), text]), this.drawBanners()),
-      );
-    refill(
-      this.banners,
-      [failures.map(({ error }) => error), refusal && !editing && handled, remarks],
-      () => [
-        failures.map((failed) => this.failure(failed)),
-        refusal &&
-          !editing &&
-          h("div.tx-banner.tx-bad", { role: "alert" }, h("pre", {}, h("b", {}, "Not done. "), refusal)),
-        remarks.map((text) => h("div.tx-banner", { role: "note" }, h("pre", {}, text), dismiss(text))),
-      ],
-    );
-  }
-
-  failure({ error, target }) {
-    const here = target === this.state.variant.target;
-    const title = `✖ ${error.step === "frontend" ? "The kernel does not compile" : `${error.step} failed`}${here ? "" : ` for ${target}`}`;
-    const line =
-      error.place &&
-      button(`Python line ${error.line}`, () => this.showPlace(error.place), { class: "tx-link" });
-    return h(
-      "div.tx-banner.tx-bad",
-      { role: "alert" },
-      h("div", {}, h("b", {}, title), " ", line, h("pre", {}, error.message)),
-    );
+  /** The kernel keeps it, for a reload of the page and for the cell's next run. */
+  keepLayout() {
+    const layout = {
+      panes: this.panes.map((pane) => pane.layout),
+      tools: this.tools.layout,
+      drafts: Object.fromEntries(this.drafts),
+      options: this.toolbar.isOpen,
+      passes: !this.element.classList.contains("tx-no-passes"),
+      share: this.share,
+    };
+    const text = JSON.stringify(layout);
+    if (text !== this.kept) this.source.keep?.(JSON.parse(text));
+    this.kept = text;
   }
 
   drawStatus() {
@@ -134,10 +150,15 @@ export class Explorer {
   /** Marks a row's Python line and whatever else came from it. Null clears the marks. */
   async select(choice) {
     const request = (this.selecting = {});
+    const slow = setTimeout(() => this.say("Waiting for the kernel."), 1000);
     const selection = choice && { ...choice, value: choice.mention?.[2] };
-    if (selection) {
-      selection.place ??= await placeOf(this.library, choice.key, choice.row, this.state.variant.python);
-      selection.caption = await this.caption(selection.place);
+    try {
+      if (selection) {
+        selection.place ??= await placeOf(this.library, choice.key, choice.row, this.state.variant.python);
+        selection.caption = await this.caption(selection.place);
+      }
+    } finally {
+      clearTimeout(slow);
     }
     if (request !== this.selecting) return;
     this.selection = selection;
@@ -153,7 +174,7 @@ export class Explorer {
     const { python } = this.state.variant;
     const { origins, chains } = python ? await this.library.ask("origins", python) : { origins: [] };
     const row = origins.findIndex((chain) => chains[chain][0] === place);
-    if (row < 0) return place.replace(/^-:(\d+)$/, "Line $1 of the IR that was read.");
+    if (row < 0) return place.replace(UNLOCATED, "Line $1 of the IR that was read.");
     const { number, tokens } = await this.library.row(python, row);
     return [h("b", {}, `Python line ${number}`), " ", h("code", {}, highlighted(tokens, []))];
   }
@@ -178,24 +199,40 @@ export class Explorer {
     const step = allSteps(this.state.variant).find((step) => step.id === id || step.name === id);
     if (!step) return;
     const { choice } = this.right;
-    if (choice.target) this.compare(this.right, null);
     this.left.choice.widened = false;
-    this.right.choose({
-      target: null,
-      step: step.id,
-      mode: choice.step || choice.mode === "pin" ? choice.mode : "diff",
-    });
+    const mode = choice.step || this.right.comparesVariants ? choice.mode : "diff";
+    this.right.choose({ target: null, step: step.id, mode });
   }
 
-  /** Tells the kernel which other targets are wanted, now that one pane is to show `target`. */
-  compare(changed, target) {
-    const targets = this.panes.map((pane) => (pane === changed ? target : pane.choice.target));
-    if (this.live) this.send("compare", { targets: targets.filter(Boolean) });
+  /** Shows a line of a stage's final text, or of the text after a step, in the right pane. */
+  showLine(stage, step, number) {
+    this.left.choice.widened = false;
+    this.right.loader.line = number;
+    this.right.choose({ target: null, stage, step: step ?? null, mode: "text" });
   }
 
-  pin(pinned) {
-    this.send("pin", { pinned });
-    if (pinned) this.right.choose({ mode: "pin" });
+  /** What the panes need compiled besides the variant: other targets, and the previous run. */
+  get others() {
+    return this.panes.flatMap(
+      ({ choice }) => choice.target ?? (choice.mode === "previous" ? "previous" : []),
+    );
+  }
+
+  async pin(pinned) {
+    await this.send("pin", { pinned });
+    if (pinned) this.right.compareWith("pin");
+  }
+
+  async restore() {
+    const { drafts = [] } = await this.send("restore");
+    for (const { step, ...draft } of drafts) this.drafts.set(step, draft);
+    this.update();
+  }
+
+  /** The code names a variable, which may have been assigned since the last state. */
+  async copyCode() {
+    await Promise.race([this.source.refresh(), new Promise((resolve) => setTimeout(resolve, COPY_PATIENCE))]);
+    await this.copy(this.state.code);
   }
 
   /** A page served over plain HTTP has no clipboard, so there the text is shown instead. */
@@ -204,8 +241,7 @@ export class Explorer {
       await navigator.clipboard.writeText(text);
       this.say("Copied.");
     } catch {
-      this.remark = text;
-      this.drawBanners();
+      this.banners.answer({ remarks: [text] });
     }
   }
 

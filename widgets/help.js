@@ -1,6 +1,7 @@
 // A sentence or two about a pass or an operation, shown while the pointer rests on it.
 
 import { fill, h } from "./dom.js";
+import { unlessOutdated } from "./library.js";
 
 const DELAY = 350;
 
@@ -37,7 +38,7 @@ export class Help {
     clearTimeout(this.timer);
     this.element.hidden = true;
     this.subject = subject;
-    if (subject) this.timer = setTimeout(() => this.show(subject), DELAY);
+    if (subject) this.timer = setTimeout(() => this.show(subject).catch(unlessOutdated), DELAY);
   }
 
   async show(subject) {

@@ -47,7 +47,8 @@ export async function marksOf(library, key, selection, search) {
 export function highlighted(tokens, spans) {
   const pieces = [];
   let column = 0;
-  for (const [kind, text] of tokens) {
+  for (const [kind, text, at = column] of tokens) {
+    column = at; // A line that has been abridged says where each token was.
     const end = column + text.length;
     const cuts = spans.flatMap((span) => span.slice(0, 2)).filter((cut) => cut > column && cut < end);
     let start = column;

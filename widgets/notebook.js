@@ -1,57 +1,36 @@
 // The entry point in a notebook: connects an explorer to its kernel, through anywidget's model.
 
+import { Connection } from "./connection.js";
 import { h } from "./dom.js";
 import { Explorer } from "./explorer.js";
-import { Outdated } from "./library.js";
-
-const PATIENCE = 8000; // Milliseconds without an answer, after which the static copy is shown too.
+import { unlessOutdated } from "./library.js";
 
 function render({ model, el }) {
-  const waiting = new Map();
-  // The cell's next output is a static copy, for when there is no kernel. It is hidden while we are here.
+  const connection = new Connection(model);
+  const explorer = new Explorer(connection);
+  // The cell's next output is a static copy, for when there is no kernel. It is hidden while there is one.
   const cover = h(
     "style",
     {},
     `.tx-static[data-copy-of="${CSS.escape(model.get("_name"))}"] { display: none }`,
   );
-  const timer = setTimeout(() => cover.remove(), PATIENCE);
-
-  const source = {
-    send: (message) => model.send(message),
-    ask(query) {
-      const known = model.get("_opening")[query];
-      if (known) return Promise.resolve(known);
-      if (!waiting.has(query)) {
-        const answer = {};
-        answer.promise = new Promise((resolve, reject) => Object.assign(answer, { resolve, reject }));
-        waiting.set(query, answer);
-        model.send({ query });
-      }
-      return waiting.get(query).promise;
-    },
+  connection.onchange = () => {
+    if (connection.gone) cover.remove();
+    explorer.update();
   };
-  const settle = (query, answer) => {
-    if (answer === null) waiting.get(query)?.reject(new Outdated(query));
-    else waiting.get(query)?.resolve(answer);
-    waiting.delete(query);
+  const check = () => {
+    // A widget that was saved with its notebook has no line to a kernel, and sending does nothing.
+    if (el.closest(".jupyter-widgets-disconnected")) connection.end();
+    else connection.refresh();
   };
-  const explorer = new Explorer(source, model.get("_state"));
-  const listeners = Object.entries({
-    "msg:custom": ({ query, answer }) => {
-      clearTimeout(timer);
-      if (!cover.parentNode) el.append(cover);
-      settle(query, answer);
-    },
-    "change:_opening": () => Object.entries(model.get("_opening")).forEach((entry) => settle(...entry)),
-    "change:_state": () => explorer.update(model.get("_state")),
-  });
-  for (const [event, listener] of listeners) model.on(event, listener);
+  const timer = setTimeout(check, 100);
+  explorer.element.addEventListener("pointerenter", check);
   el.classList.add("tx-host");
   el.append(explorer.element, cover);
-  explorer.library.ask("help"); // Also shows whether a kernel is there.
+  explorer.library.ask("help").catch(unlessOutdated); // Now, since the kernel may be busy later.
   return () => {
     clearTimeout(timer);
-    for (const [event, listener] of listeners) model.off(event, listener);
+    connection.dispose();
     explorer.dispose();
   };
 }

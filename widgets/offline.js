@@ -10,4 +10,4 @@ const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream
 const { state, answers } = await new Response(unpacked).json();
 
 const ask = async (query) => answers[query] ?? Promise.reject(new Outdated(query));
-document.body.replaceChildren(new Explorer({ ask }, state).element);
+document.body.replaceChildren(new Explorer({ ask, state, layout: {}, pending: [] }).element);

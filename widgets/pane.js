@@ -1,21 +1,24 @@
-// One of the two panes: chooses a target, a stage or pass and a kind of view, and loads it.
+// One of the two panes: chooses a target, a stage or pass and a kind of view.
 
 import { Code } from "./code.js";
-import { fill, h, keys } from "./dom.js";
+import { h, keys } from "./dom.js";
 import { Editor } from "./editor.js";
 import { unlessOutdated } from "./library.js";
+import { Loader } from "./loader.js";
 import { PaneBars } from "./pane_bars.js";
-import { allSteps, locate, stagesOf } from "./variant.js";
-import { DiffView, TextView } from "./views.js";
+import { allSteps, locate, pinTitle, stagesOf } from "./variant.js";
 
 export class Pane {
-  constructor(explorer, name, tabIndex) {
-    Object.assign(this, { explorer, name, tabIndex, search: "" });
-    // `mode` is "text", "diff" (against what came before) or "pin". A null `target` follows the toolbar's.
+  constructor(explorer, name, tabIndex, layout = {}) {
+    Object.assign(this, { explorer, name, tabIndex: layout.tabIndex ?? tabIndex, search: "" });
+    // `mode` is "text", "diff" (against what came before), "pin" or "previous" (run of the cell).
+    // A null `target` follows the toolbar's.
     this.choice = { target: null, stage: null, step: null, mode: "text", split: false, locations: false };
-    this.wraps = { python: true, text: false, diff: true };
+    Object.assign(this.choice, layout.choice);
+    this.wraps = { python: true, text: false, diff: true, ...layout.wraps };
     this.code = new Code(explorer, this);
-    this.editor = new Editor(explorer, () => this.update());
+    this.loader = new Loader(this, layout.top);
+    this.editor = new Editor(explorer, layout.editing);
     this.bars = new PaneBars(explorer, this);
     this.searchBox = h("input.tx-input", {
       type: "search",
@@ -28,11 +31,18 @@ export class Pane {
       }),
     });
     this.searchBar = h("div.tx-search", { hidden: true }, this.searchBox);
-    this.message = h("div.tx-pane-message", { hidden: true });
     const openSearch = () => this.toggleSearch(true);
     this.code.element.addEventListener("keydown", keys({ "/": openSearch, "Ctrl+f": openSearch }));
     const { tabs, bar, footer } = this.bars;
-    const parts = [tabs, bar, this.searchBar, this.message, this.code.element, this.editor.element, footer];
+    const parts = [
+      tabs,
+      bar,
+      this.searchBar,
+      this.loader.message,
+      this.code.element,
+      this.editor.element,
+      footer,
+    ];
     this.element = h("section.tx-pane", { "aria-label": `${name} pane` }, parts);
   }
 
@@ -41,49 +51,88 @@ export class Pane {
     return this.choice.target ? state.others[this.choice.target] : state.variant;
   }
 
+  get layout() {
+    const { choice, wraps, tabIndex, loader } = this;
+    return { choice, wraps, tabIndex, top: loader.top, editing: this.editor.step };
+  }
+
+  get comparesVariants() {
+    return this.choice.mode === "pin" || this.choice.mode === "previous";
+  }
+
+  /** A draft stays with its step, and is there again on coming back. */
   choose(change) {
     Object.assign(this.choice, change);
-    this.editor.close();
+    this.editor.leave();
+    const step = this.variant && !this.choice.target && locate(this.variant, this.choice).step?.id;
+    if (this.choice.stage !== "python" && !this.comparesVariants && this.explorer.drafts.has(step))
+      this.editor.resume(step);
     this.explorer.update();
+  }
+
+  resume(step) {
+    this.explorer.showStep(step);
+    this.editor.resume(step);
+    this.explorer.update();
+  }
+
+  compareWith(mode) {
+    const stage =
+      this.choice.stage === "python" ? stagesOf(this.explorer.state.variant)[0] : this.choice.stage;
+    this.choose({ mode, stage, ...(mode === "previous" && { target: null }) });
   }
 
   /** Moves a choice that no longer exists, as after a change of target, to the nearest that does. */
   settle(variant) {
     const { choice } = this;
+    const { pin, history } = this.explorer.state;
     const stages = [...(variant.python ? ["python"] : []), ...stagesOf(variant)];
-    if (!variant.steps.length && this.tabIndex >= stages.length) return stages;
+    // With no steps yet, or none because of a typo in the Python, the choice waits for them.
+    if (!variant.steps.length && (choice.stage || this.tabIndex >= stages.length)) return stages;
     if (!stages.includes(choice.stage)) choice.stage = stages[this.tabIndex] ?? stages.at(-1);
     const step = allSteps(variant).find((step) => step.id === choice.step);
     Object.assign(choice, step ? { stage: step.stage } : { step: null });
-    if (choice.mode === "pin" && !this.explorer.state.pin && !this.explorer.awaiting) choice.mode = "text";
+    if ({ pin: !pin, previous: !history.hasPrevious || choice.target }[choice.mode]) choice.mode = "text";
     this.tabIndex = stages.indexOf(choice.stage);
     return stages;
   }
 
   update() {
-    if (this.choice.target === this.explorer.state.variant.target) this.choice.target = null;
+    const { choice, explorer } = this;
+    if (choice.target === explorer.state.variant.target) choice.target = null;
     this.bars.drawFooter();
-    const { variant, choice, explorer } = this;
-    if (!variant)
-      return this.load((this.found = { pending: Boolean(explorer.state.busy || explorer.awaiting) }));
+    this.editor.update();
+    this.element.classList.toggle("tx-editing", Boolean(this.editor.step));
+    const { variant } = this;
+    // A target that has just been chosen is asked for at the end of this update.
+    const asking = explorer.busy || `${explorer.others}` !== explorer.compared;
+    if (!variant) return this.loader.load((this.found = { pending: asking }));
     const stages = this.settle(variant);
-    const found = locate(variant, choice);
-    const pinned =
-      choice.mode === "pin" &&
-      choice.stage !== "python" &&
-      explorer.state.pin &&
-      locate(explorer.state.pin, choice);
-    const against = { diff: found.before, pin: pinned?.text }[choice.mode];
+    let found =
+      variant.steps.length || choice.stage === "python"
+        ? locate(variant, choice)
+        : { pending: explorer.busy };
+    let [against, remark] = [choice.mode === "diff" ? found.before : undefined, null];
+    if (this.comparesVariants && choice.stage !== "python") {
+      const other = choice.mode === "pin" ? explorer.state.pin : explorer.state.others.previous;
+      const there = other ? locate(other, choice) : { pending: asking };
+      if (there.pending) found = { ...found, pending: true };
+      [against, remark] = this.comparison(variant, other, there.text);
+    }
     Object.assign(this, found.pending ? { found } : { found, against });
     this.bars.update(variant, stages);
-    this.editor.update();
-    this.element.classList.toggle("tx-editing", this.editor.isOpen);
     this.code.element.classList.toggle("tx-wrap", this.wrapped || Boolean(this.against && choice.split));
-    this.load(
-      found,
-      against,
-      pinned && !pinned.text && "The pinned variant has no such text to compare with.",
-    );
+    this.loader.load(found, against, remark);
+  }
+
+  /** The text to compare with, if there is one that makes sense, and the words that say what it is. */
+  comparison(variant, other, text) {
+    const what =
+      this.choice.mode === "pin" ? `the pinned ${pinTitle(this.explorer.state)}` : "the previous run";
+    const pair = `${other?.name} ${variant.name}`;
+    if (other && other.name !== variant.name && pair !== this.allowedPair)
+      return [undefined, { text: `The pin is another kernel: ${pinTitle(this.explorer.state)}.`, pair }];
+    return text ? [text, { what }] : [undefined, { text: `Not compared: there is no such text in ${what}.` }];
   }
 
   get kind() {
@@ -99,59 +148,6 @@ export class Pane {
     return Boolean(this.choice.widened || (this.choice.split && this.against));
   }
 
-  load({ text, pending, failed, step }, against, remark) {
-    const { choice, explorer } = this;
-    this.element.setAttribute("aria-busy", Boolean(pending || this.loading));
-    if (pending) return;
-    if (failed) remark = `${step.name} failed. This is the text that it was given.`;
-    if (!text) remark = explorer.state.busy ? "" : "Not reached: the compile stopped before this.";
-    this.remark = remark;
-    const key = text && choice.locations && !against && choice.stage !== "python" ? `${text}+` : text;
-    const wanted = JSON.stringify([key, against, against && choice.split]);
-    if (wanted !== this.wanted) this.open(wanted, key, against).catch(unlessOutdated);
-    else if (!this.loading) this.code.mark().catch(unlessOutdated);
-    this.code.element.hidden = !text;
-    this.drawMessage();
-  }
-
-  async open(wanted, key, against) {
-    const { choice, code } = this;
-    const { library } = this.explorer;
-    Object.assign(this, { wanted, loading: Boolean(key) });
-    this.element.setAttribute("aria-busy", this.loading);
-    if (!key) return this.bars.drawStatus();
-    try {
-      const view = await (against
-        ? DiffView.open(library, against, key, choice.split)
-        : TextView.open(library, key));
-      if (wanted !== this.wanted) return;
-      const place = JSON.stringify([choice.target, choice.stage, Boolean(against)]);
-      const stays = place === this.place && !against; // A toggle or the next pass keeps the reader's place.
-      await code.show(view, stays ? code.scroller.top : 0);
-      if (wanted !== this.wanted) return;
-      if (!stays) code.scroller.element.scrollLeft = 0;
-      Object.assign(this, { place, loading: false });
-      this.element.setAttribute("aria-busy", Boolean(this.found.pending));
-      this.drawMessage();
-      await code.mark({ reveal: !stays && !against });
-    } catch (error) {
-      if (wanted === this.wanted) Object.assign(this, { wanted: null, loading: false });
-      throw error;
-    }
-  }
-
-  drawMessage() {
-    const { view } = this.code;
-    const { step } = this.found;
-    let message = this.remark;
-    if (!message && !this.loading && view?.changes?.length === 0) {
-      const why = step.enabled === false && this.choice.step ? `${step.name} is off.` : "No changes.";
-      message =
-        this.choice.mode === "pin" ? "The same as the pinned variant. Change anything to see a diff." : why;
-    }
-    fill(this.message, message).hidden = !message;
-  }
-
   /** Remarks shown under a line, such as the compile's error. */
   notes(key, number) {
     return this.variant?.annotations[key.replace("+", "")]?.[number] ?? [];
@@ -159,7 +155,8 @@ export class Pane {
 
   toggleWrap() {
     this.wraps[this.kind] = !this.wrapped;
-    this.update();
+    this.explorer.update();
+    this.code.revealChange();
   }
 
   toggleSearch(open) {

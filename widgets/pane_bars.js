@@ -1,9 +1,12 @@
 // The controls round a pane's code: its tabs, the bar under them, and the footer.
 
 import { counted, h, iconButton, refill, select, tabList, tally } from "./dom.js";
+import { unlessOutdated } from "./library.js";
 import { allSteps, fileName, stageTitle } from "./variant.js";
 
 const HIT_NOUNS = { found: ["match", "matches"], mentioned: ["mention"], linked: ["linked line"] };
+
+const MODE_HELP = { previous: "Compare with the cell's previous run, under the target and switches on show" };
 
 const toggleButton = (glyph, label, pressed, onclick) =>
   iconButton(glyph, label, onclick, { "aria-pressed": Boolean(pressed) });
@@ -27,7 +30,7 @@ export class PaneBars {
       );
     const tabs = stages.map((id) => ({ id, label: stageTitle(id), note: note(id) }));
     const choose = (stage) =>
-      pane.choose({ stage, step: null, mode: choice.mode === "pin" ? "pin" : "text" });
+      pane.choose({ stage, step: null, mode: pane.comparesVariants ? choice.mode : "text" });
     refill(this.tabs, [tabs, choice.stage], () => tabList(`${pane.name} stage`, tabs, choice.stage, choose));
     this.drawBar(variant);
   }
@@ -42,9 +45,14 @@ export class PaneBars {
     const steps = allSteps(variant).filter(({ stage }) => stage === choice.stage);
     const end = steps.some(({ edited }) => edited) ? "end of stage (edited)" : "end of stage";
     const positions = [[null, end], ...steps.map(({ id, title }) => [id, `after ${title}`])];
-    const modes = Object.entries({ text: "IR", diff: "Diff", ...(explorer.state.pin && { pin: "vs pin" }) });
+    const modes = Object.entries({
+      text: "IR",
+      diff: "Diff",
+      ...(explorer.state.pin && { pin: "vs pin" }),
+      ...(explorer.state.history.hasPrevious && !choice.target && { previous: "vs last run" }),
+    });
     const modeButton = ([mode, label]) => {
-      const state = { "data-name": mode, "aria-pressed": mode === choice.mode };
+      const state = { "data-name": mode, title: MODE_HELP[mode], "aria-pressed": mode === choice.mode };
       return h("button", { type: "button", ...state, onclick: () => pane.choose({ mode }) }, label);
     };
     const flip = (name) => () => pane.choose({ [name]: !choice[name] });
@@ -61,7 +69,7 @@ export class PaneBars {
         against && toggleButton("split", "Split diff", choice.split, flip("split")),
         toggleButton("wrap", "Wrap lines", wrapped, () => pane.toggleWrap()),
         hasLocations && toggleButton("locations", "Show locations", choice.locations, flip("locations")),
-        editable && iconButton("edit", "Edit this IR", () => pane.edit()),
+        editable && iconButton("edit", "Edit this IR", () => pane.edit().catch(unlessOutdated)),
       ],
     );
   }
@@ -70,15 +78,12 @@ export class PaneBars {
     const { explorer, pane } = this;
     const { choice } = pane;
     const { target, targets } = explorer.state.variant;
-    const others = explorer.live ? targets.filter((name) => name !== target) : [];
+    const others = targets.filter((name) => name !== target && (explorer.live || name === choice.target));
     const choices = [[null, target], ...others.map((name) => [name, name])];
-    const chooseTarget = (name) => {
-      explorer.compare(pane, name);
-      pane.choose({ target: name });
-    };
-    const ifShown = (action) => () => pane.code.view && !pane.code.element.hidden && action();
+    const ifShown = (action) => () =>
+      pane.code.view && !pane.code.element.hidden && action().catch(unlessOutdated);
     refill(this.actions, [choices, choice.target, choice.widened], () => [
-      select(`${pane.name} target`, choices, choice.target, chooseTarget),
+      select(`${pane.name} target`, choices, choice.target, (name) => pane.choose({ target: name })),
       iconButton(
         "copy",
         "Copy text",
@@ -97,7 +102,7 @@ export class PaneBars {
 
   /** The view's size, and what Previous and Next walk through. */
   drawStatus() {
-    const { code, found, wanted } = this.pane;
+    const { code, loader } = this.pane;
     const { view, hits, kind, cursor } = code;
     const position = hits.includes(cursor) && hits.length > 1 ? `${hits.indexOf(cursor) + 1} of ` : "";
     const walks = Boolean(kind) || hits.length > 0;
@@ -107,8 +112,8 @@ export class PaneBars {
       walks && iconButton("up", "Previous", () => code.step(-1)),
       walks && iconButton("down", "Next", () => code.step(1)),
     ];
-    refill(this.status, [wanted, view?.texts, position, hits.length, kind], () =>
-      (found.text || found.pending) && view ? parts() : [],
+    refill(this.status, [loader.wanted, view?.texts, position, hits.length, kind, code.element.hidden], () =>
+      view && !code.element.hidden ? parts() : [],
     );
   }
 

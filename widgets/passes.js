@@ -1,6 +1,7 @@
 // The pass list: a switch, a tally and a time for each pass, and a card of things to do with the chosen one.
 
 import { button, counted, h, icon, iconButton, keys, refill, tally } from "./dom.js";
+import { unlessOutdated } from "./library.js";
 import { allSteps, stagesOf, stageTitle } from "./variant.js";
 
 // Many names start alike. A narrow list leaves that part out, so that the rest can be read.
@@ -23,12 +24,9 @@ export class PassList {
       "aria-label": "Filter passes",
       oninput: () => this.update(),
     });
-    this.reset = button("Reset", () => explorer.send("reset"), {
-      title: "Put back every switch, edit and inserted pass",
-      hidden: !explorer.live,
-    });
     this.list = h("div.tx-pass-list", {
       role: "tree",
+      onpointerenter: () => (this.touched = true),
       tabindex: 0,
       "aria-label": "Passes",
       onkeydown: keys({
@@ -41,11 +39,12 @@ export class PassList {
         "Alt+ArrowDown": () => this.move(1),
       }),
     });
+    this.travel = h("span.tx-travel");
     this.card = h("div.tx-card");
     this.element = h(
       "nav.tx-passes",
       { "aria-label": "Pipeline" },
-      h("div.tx-passes-bar", {}, this.filter, this.reset),
+      h("div.tx-passes-bar", {}, this.filter, this.travel),
       this.list,
       this.card,
     );
@@ -57,13 +56,15 @@ export class PassList {
   }
 
   update() {
-    const { state } = this.explorer;
+    const { state, source, live } = this.explorer;
     const { variant } = state;
-    if (state.handled === this.lastClick || !this.explorer.awaiting) this.switched.clear();
+    if (!source.pending.includes("switch")) this.switched.clear();
     for (const step of variant.steps.filter(({ status }) => status === "done" || status === "failed")) {
       const idle = step.status === "done" && step.enabled && !changes(step) && !step.required;
-      this.quiet[idle && !step.edited && !step.inserted && !step.diagnostics ? "add" : "delete"](step.id);
+      const marked = step.edited || step.inserted || step.moved || step.diagnostics;
+      this.quiet[idle && !marked ? "add" : "delete"](step.id);
     }
+    refill(this.travel, [state.history, live], () => live && this.drawTravel(state.history));
     const { chosen } = this;
     const facts = [
       variant.steps,
@@ -72,6 +73,7 @@ export class PassList {
       [...this.closed],
       [...this.switched],
       this.filter.value,
+      live,
     ];
     refill(this.list, facts, () => {
       this.visible = [];
@@ -88,11 +90,26 @@ export class PassList {
     );
     refill(
       this.card,
-      [chosen && [chosen.id, chosen.edited, chosen.diagnostics, chosen.inner?.length]],
+      [chosen && [chosen.id, chosen.edited, chosen.diagnostics, chosen.inner?.length, chosen.inserted], live],
       () => chosen && this.drawCard(chosen),
     );
     this.card.hidden = !chosen;
-    if (chosen?.id !== this.revealed) this.reveal((this.revealed = chosen?.id));
+    // A pass that was chosen in an earlier run moves as the list fills in, until the reader takes over.
+    if (chosen?.id !== this.revealed || !this.touched) this.reveal((this.revealed = chosen?.id));
+  }
+
+  drawTravel({ undo, redo, resettable }) {
+    const { explorer } = this;
+    const state = (possible, title) => ({ "aria-disabled": !possible, title });
+    const reset = "Put back every option, switch, edit, inserted pass and move";
+    return [
+      iconButton("undo", "Undo", () => explorer.send("undo"), state(undo, `Undo ${undo ?? ""}`)),
+      iconButton("redo", "Redo", () => explorer.send("redo"), state(redo, `Redo ${redo ?? ""}`)),
+      button("Reset", () => resettable && explorer.send("reset"), {
+        class: "tx-plain",
+        ...state(resettable, reset),
+      }),
+    ];
   }
 
   reveal(id) {
@@ -187,6 +204,7 @@ export class PassList {
       ),
       step.edited && h("span.tx-badge", {}, "edited"),
       step.inserted && h("span.tx-badge", {}, "new"),
+      step.moved && h("span.tx-badge", {}, "moved"),
       step.diagnostics && h("span.tx-warning", { title: step.diagnostics }, "⚠"),
       this.outcome(step, enabled),
       h(
@@ -212,10 +230,21 @@ export class PassList {
   drawCard(step) {
     const { explorer } = this;
     const help = h("p.tx-card-help");
-    explorer.help.ofPass(step.name).then((text) => (help.textContent = text ?? ""));
-    const insert = () => {
-      if (pass.value.trim()) explorer.send("insert", { text: pass.value.trim(), after: step.id });
-      form.hidden = true;
+    explorer.help.ofPass(step.name).then((text) => {
+      help.textContent = text ?? "";
+      this.reveal(this.chosen?.id); // The card has grown over the list.
+    }, unlessOutdated);
+    const problem = h("p.tx-card-problem", { role: "alert", hidden: true });
+    const insert = async () => {
+      if (!pass.value.trim()) return;
+      const reply = await explorer.send(
+        "insert",
+        { text: pass.value.trim(), after: step.id },
+        { quiet: true },
+      );
+      Object.assign(problem, { textContent: reply.refusal ?? "", hidden: !reply.refusal });
+      if (reply.refusal) problem.scrollIntoView({ block: "nearest" });
+      else explorer.showStep(reply.step);
     };
     const pass = h("input.tx-input", {
       placeholder: "A pass, such as canonicalize",
@@ -230,11 +259,15 @@ export class PassList {
       h(
         "div.tx-card-actions",
         {},
-        button("Insert after", () => ((form.hidden = !form.hidden), pass.focus())),
+        button(
+          "Insert after",
+          () => ((form.hidden = !form.hidden), (help.hidden = !form.hidden), pass.focus()),
+        ),
+        step.inserted && button("Remove", () => explorer.send("remove", { step: step.id })),
         step.name === "llvm-O3" &&
           !step.inner &&
           button("Open", () => explorer.tools.start("inside_llvm"), { title: "List LLVM's own passes" }),
-        step.edited && button("Undo edit", () => explorer.send("edit", { step: step.id, text: null })),
+        step.edited && button("Drop edit", () => explorer.send("edit", { step: step.id, text: null })),
         h("span.tx-spacer"),
         !step.required && iconButton("up", "Move earlier", () => this.move(-1)),
         !step.required && iconButton("down", "Move later", () => this.move(1)),
@@ -245,6 +278,7 @@ export class PassList {
       step.diagnostics && h("pre.tx-diagnostics", {}, step.diagnostics),
       actions,
       form,
+      problem,
     ];
   }
 
@@ -267,24 +301,20 @@ export class PassList {
   toggle(step) {
     if (step.required || step.within || !this.explorer.live) return;
     const enabled = !(this.switched.get(step.id) ?? step.enabled);
-    this.lastClick = this.explorer.send("switch", { step: step.id, enabled });
+    this.explorer.send("switch", { step: step.id, enabled });
     this.switched.set(step.id, enabled);
     this.list.focus({ preventScroll: true });
     this.keep([step.id]);
   }
 
-  move(direction) {
-    const { chosen, explorer } = this;
-    const { steps } = explorer.state.variant;
-    const neighbour = steps[steps.indexOf(chosen) + direction];
-    if (!explorer.live || !steps.includes(chosen) || chosen.required || !neighbour || neighbour.fixed) return;
-    const [step, after] =
-      direction > 0
-        ? [chosen, neighbour]
-        : neighbour.required
-          ? [chosen, steps[steps.indexOf(neighbour) - 1] ?? neighbour]
-          : [neighbour, chosen];
-    explorer.send("move", { step: step.id, after: after.id });
-    this.keep([chosen.id, neighbour.id]);
+  /** One at a time, since a move can renumber the chosen pass. */
+  move(by) {
+    const { explorer } = this;
+    this.moving = Promise.resolve(this.moving).then(async () => {
+      const { chosen } = this;
+      if (!explorer.live || !chosen || chosen.required || chosen.within) return;
+      const { step } = await explorer.send("move", { step: chosen.id, by });
+      explorer.showStep(step);
+    });
   }
 }

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { PAGE, unlessOutdated } from "./library.js";
 
 const MARGIN = 300; // Pixels drawn beyond each edge.
+const GUTTER = 48;
 
 export class Scroller {
   constructor(attributes) {
@@ -15,12 +16,13 @@ export class Scroller {
   }
 
   /** Shows `count` items from item `top`. The old rows stay until the new ones are ready, so nothing flashes. */
-  async show(count, drawItem, top = 0) {
+  async show(count, drawItem, top = 0, onready = null) {
     const request = (this.request = { count, drawItem });
     top = Math.max(0, Math.min(top, count - 1));
     const first = Math.floor(top / PAGE);
     const rows = await this.rowsOf(first, request);
     if (request !== this.request) return;
+    onready?.();
     this.shown = request;
     this.blocks = Array.from({ length: Math.ceil(count / PAGE) }, (_, block) => {
       const element = document.createElement("div");
@@ -104,6 +106,15 @@ export class Scroller {
     if (above <= 0 && below <= 0) return;
     const justInView = above > 0 ? row.offsetTop : scrollTop + below;
     this.element.scrollTop = nearest ? justInView : row.offsetTop - clientHeight / 4;
+  }
+
+  /** Scrolls to a part of a row that is out of view, along the line or within a row that wraps. */
+  revealPart(part) {
+    if (!part) return;
+    const [frame, box] = [this.element, part].map((element) => element.getBoundingClientRect());
+    if (box.left < frame.left + GUTTER || box.right > frame.right)
+      this.element.scrollLeft += box.left - frame.left - frame.width / 2;
+    if (box.bottom > frame.bottom) this.element.scrollTop += box.top - frame.top - frame.height / 2;
   }
 
   dispose() {

@@ -1,35 +1,51 @@
-// The drawer under the panes: the investigations that explorer/investigations/registry.py lists.
+// The drawer under the panes: the investigations that explorer/investigations/registry.py lists, by question.
 
 import { button, h, keys, refill, tabList } from "./dom.js";
 
+const LINKS =
+  "[data-step], [data-place], [data-line], [data-tool], [data-adopt], [data-offer], [data-corner]";
+
 export class Tools {
-  constructor(explorer) {
+  constructor(explorer, layout = {}) {
     this.explorer = explorer;
-    this.tabs = h("div");
+    this.chosen = layout.chosen ?? null;
+    this.typed = structuredClone(layout.typed ?? {}); // What is in each tool's boxes.
+    this.latest = {}; // By question, the tool that was open last.
+    this.questions = h("div");
+    this.tabs = h("div.tx-tool-tabs");
     this.status = h("div.tx-status");
     this.form = h("div.tx-tool-form");
+    this.notice = h("p.tx-notice", { role: "status" });
     this.report = h("div.tx-report", { onclick: (event) => this.follow(event.target) });
-    this.panel = h("div.tx-tool", { role: "tabpanel", hidden: true }, this.form, this.report);
-    this.element = h("footer", {}, h("div.tx-strip", {}, this.tabs, this.status), this.panel);
+    this.panel = h("div.tx-tool", { role: "tabpanel" }, this.form, this.notice, this.report);
+    this.drawer = h("div", { hidden: true }, this.tabs, this.panel);
+    this.element = h("footer", {}, h("div.tx-strip", {}, this.questions, this.status), this.drawer);
+  }
+
+  get layout() {
+    return { chosen: this.chosen, typed: this.typed };
+  }
+
+  isShowing(id) {
+    return this.chosen === id && !this.drawer.hidden;
   }
 
   open(id) {
     this.chosen = id;
-    this.update();
+    this.explorer.update();
   }
 
   /** Starts an investigation. Its `details` are, by default, what has been typed into its form. */
-  start(tool, details = tool === this.chosen ? this.typed() : {}) {
-    this.details = details;
+  start(tool, details = tool === this.chosen ? this.read() : {}) {
+    Object.assign(this, { chosen: tool, details });
     this.explorer.send("investigate", { tool, details });
-    this.open(tool);
   }
 
-  typed() {
+  read() {
     const details = {};
     for (const { value, dataset } of this.form.querySelectorAll("input")) {
       if (!value.trim()) continue;
-      if (dataset.name) (details[dataset.field] ??= []).push(`${dataset.name}=${value}`);
+      if (dataset.setting) (details[dataset.field] ??= []).push(`${dataset.setting}=${value}`);
       else details[dataset.field] = value;
     }
     return details;
@@ -37,59 +53,119 @@ export class Tools {
 
   update() {
     const { state, live } = this.explorer;
-    const { variant, reports } = state;
-    const tools = state.tools.filter(({ id }) => live || reports[id]);
+    const tools = state.tools.filter(({ id }) => live || state.reports[id]);
     const tool = tools.find(({ id }) => id === this.chosen);
-    const toggle = (id) => this.open(id === this.chosen ? null : id);
-    refill(this.tabs, [tools, this.chosen], () => tabList("Tools", tools, this.chosen, toggle));
-    this.panel.hidden = !tool;
+    const questions = [...new Set(tools.map(({ question }) => question))].map((id) => ({ id, label: id }));
+    const under = (question) => tools.filter((each) => each.question === question);
+    const toggle = (question) => {
+      const again = under(question).find(({ id }) => id === this.latest[question]) ?? under(question)[0];
+      this.open(question === tool?.question ? null : again.id);
+    };
+    refill(this.questions, [tools, tool?.question], () =>
+      tabList("Questions", questions, tool?.question, toggle),
+    );
+    this.drawer.hidden = !tool;
     if (!tool) return;
-    refill(this.form, [tool.id, tool.fields.length && variant.controls], () => [
-      live && tool.action && tool.id !== "run" && button(tool.action, () => this.start(tool.id)),
-      h("span.tx-muted", {}, tool.about),
-      live && tool.fields.map((field) => this.field(tool, field, variant.controls)),
+    this.latest[tool.question] = tool.id;
+    refill(this.tabs, [tools, tool.id], () =>
+      tabList("Tools", under(tool.question), tool.id, (id) => this.open(id)),
+    );
+    this.drawForm(tool);
+    this.drawReport(tool);
+  }
+
+  drawForm(tool) {
+    const { state, live } = this.explorer;
+    const hasButton = live && tool.action && tool.id !== "run"; // That one is in the toolbar.
+    const controls = tool.fields.length && state.controls;
+    refill(this.form, [tool.id, controls, state.variant.configs, live, this.followed], () => [
+      hasButton && button(tool.action, () => this.start(tool.id)),
+      h("span.tx-muted", {}, tool.about, live && tool.id === "run" && " Press Run, above."),
+      live && tool.fields.map((field) => this.field(tool, field)),
     ]);
-    const report = reports[tool.id];
-    this.panel.classList.toggle("tx-stale", Boolean(report?.stale));
-    this.form.hidden = Boolean(report && (!live || !tool.action || tool.id === "run"));
-    this.report.hidden = !report;
+    this.form.hidden = Boolean(state.reports[tool.id]?.html) && !hasButton && !(live && tool.fields.length);
+  }
+
+  drawReport(tool) {
+    const { state, source, changing } = this.explorer;
+    const { html = "", stale, stopped, adopted } = state.reports[tool.id] ?? {};
+    const earlier = source.gone ? "From before the kernel went." : stale && "From before your last change.";
+    const notice = stopped ? `${stopped}${html ? " This is the report from before." : ""}` : earlier;
+    Object.assign(this.notice, { textContent: notice || "", hidden: !notice });
+    this.panel.classList.toggle("tx-stale", Boolean(notice) || changing || state.running === tool.id);
+    this.report.hidden = !html;
     // Reports are our own markup, with every text in them escaped where they are drawn.
-    if (report?.html !== this.html) this.report.innerHTML = (this.html = report?.html) ?? "";
+    if (html !== this.html) this.report.innerHTML = this.html = html;
+    for (const each of this.report.querySelectorAll("[data-adopt]"))
+      each.setAttribute("aria-pressed", each.dataset.adopt === adopted);
   }
 
-  field(tool, { name, control, help }, controls) {
-    const box = { "data-field": name, onkeydown: keys({ Enter: () => this.start(tool.id) }) };
-    if (control === "settings") return h("div.tx-sweep", {}, this.settingBoxes(controls, box));
-    return h("label.tx-field", { title: help }, h("span", {}, name), h("input.tx-input", box));
+  field(tool, { name, control, help }) {
+    if (control === "settings") return h("div.tx-sweep", {}, this.settingBoxes(tool, name));
+    return h(
+      "label.tx-field",
+      { title: help },
+      h("span", {}, name),
+      this.box(tool, name, { "data-field": name }),
+    );
   }
 
-  /** A box of values for each constexpr and main option. */
-  settingBoxes(controls, box) {
-    const numbers = controls.filter((control) => !control.fixed && (control.constexpr || control.first));
-    const suggested = numbers.find((control) => control.constexpr && Number(control.value) >= 2);
-    return numbers.map((control) => {
-      const value =
-        control === suggested
-          ? [0.5, 1, 2].map((factor) => Math.ceil(control.value * factor)).join(", ")
-          : "";
-      const named = { "data-name": control.name, "aria-label": `Values of ${control.name}` };
-      return h(
-        "label.tx-field",
-        {},
-        h("span", {}, control.name),
-        h("input.tx-input", { ...box, ...named, value, placeholder: control.value }),
-      );
+  box(tool, name, attributes, suggested = "") {
+    const typed = (this.typed[tool.id] ??= {});
+    return h("input.tx-input", {
+      ...attributes,
+      "data-name": name,
+      value: (typed[name] ??= suggested),
+      oninput: (event) => (typed[name] = event.target.value),
+      onchange: () => this.explorer.keepLayout(),
+      onkeydown: keys({ Enter: () => this.start(tool.id) }),
     });
   }
 
-  /** A report may point at a step, a Python line, part of a tensor or another target. */
+  /** A box of values for each constexpr and main option. */
+  settingBoxes(tool, field) {
+    const { controls, variant } = this.explorer.state;
+    const numbers = controls.filter(
+      (each) => !each.fixed && !each.target && (each.constexpr || each.prominent),
+    );
+    const size = !variant.configs && numbers.find((each) => each.constexpr && Number(each.value) >= 2);
+    const box = ({ name, value }) => {
+      const named = { "data-field": field, "data-setting": name, "aria-label": `Values of ${name}` };
+      const around = name === size?.name ? [0.5, 1, 2].map((factor) => Math.ceil(value * factor)) : [];
+      return this.box(tool, name, { ...named, placeholder: value }, around.join(", "));
+    };
+    return [
+      numbers.map((control) => h("label.tx-field", {}, h("span", {}, control.name), box(control))),
+      variant.configs > 0 &&
+        h("span.tx-muted", {}, `Empty boxes try the autotuner's ${variant.configs} configs.`),
+    ];
+  }
+
+  /** The links of explorer/render/markup.py, a part of a tensor, or the offer of another target. */
   follow(target) {
-    const { step, place, offer, corner } =
-      target.closest("[data-step], [data-place], [data-offer], [data-corner]")?.dataset ?? {};
+    const { explorer } = this;
+    const inRow = getSelection().isCollapsed && target.closest("tr")?.querySelector("[data-adopt]");
+    const found = target.closest(LINKS) ?? inRow;
+    const { step, place, stage, line, after, tool, inputs, adopt, offer, corner } = found?.dataset ?? {};
+    if (step) explorer.showStep(step);
+    if (place) explorer.showPlace(place);
+    if (line) explorer.showLine(stage, after, Number(line));
+    if (!explorer.live) return;
+    if (adopt) explorer.send("adopt", { tool: this.chosen, key: adopt });
     if (corner) this.start(this.chosen, { ...this.details, corner });
-    if (step) this.explorer.showStep(step);
-    if (place) this.explorer.showPlace(place);
-    if (offer) this.explorer.send("target", { name: offer });
+    if (tool) this.startWith(tool, JSON.parse(inputs));
+    if (offer) explorer.send("target", { name: offer });
     if (offer) this.start("run");
+  }
+
+  /** Starts an investigation with its boxes filled in as for these inputs. */
+  startWith(tool, inputs) {
+    const settings = (list) => list.map((each) => each.split(/=(.*)/s, 2));
+    const boxes = Object.entries(inputs).flatMap(([name, value]) =>
+      value.map ? settings(value) : [[name, value]],
+    );
+    this.typed[tool] = Object.fromEntries(boxes);
+    this.followed = inputs;
+    this.start(tool, inputs);
   }
 }

@@ -49,3 +49,10 @@ export function locate(variant, { stage, step: id }) {
     step,
   };
 }
+
+/** Which variant is pinned, such as `add (launch 2) on cpu.without("cse#1")`. */
+export function pinTitle({ pin, pinnedLaunch, launches }) {
+  const from =
+    pinnedLaunch === null ? " (an earlier run)" : launches.length > 1 ? ` (launch ${pinnedLaunch + 1})` : "";
+  return `${pin.name}${from} on ${pin.summary}`;
+}

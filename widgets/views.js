@@ -33,10 +33,10 @@ export class DiffView {
     return this.items[index];
   }
 
-  /** The changed words of a cell, as [start, stop] spans. */
+  /** A cell's changed words, as `spans` of [start, stop]. A long line also has shorter `tokens`. */
   async words({ pair, sign }) {
     const page = await this.library.ask("words", this.before, this.key, Math.floor(pair / PAGE));
-    return page[pair]?.[sign === "-" ? 0 : 1] ?? [];
+    return page[pair]?.[sign === "-" ? 0 : 1] ?? {};
   }
 
   unfold(folds) {

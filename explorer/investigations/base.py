@@ -1,4 +1,15 @@
-"""What an investigation is: a function from a variant to a report, and how to offer it to people."""
+"""What an investigation is: a function from a variant to a report, and how to offer it to people.
+
+A report's HTML can point into the widget with the links of `explorer.render.markup`:
+
+    python_line(file, line)                        marks a Python line, and all that came from it
+    step_link(label, step_id)                      shows what a pass did
+    ir_line(label, stage, line, step=None)         shows a line of a stage's final text, or of a step's
+    investigation_link(label, "values", step=...)  starts an investigation, with inputs as they are typed
+    adopt_link(label, key)                         shows `report.adopt(variant, key)`, as a change to undo
+
+Outside the widget the first three are plain text, and the last two are hidden.
+"""
 
 from __future__ import annotations
 
@@ -67,6 +78,10 @@ class Report(Drawable):
         """For the pass list: by a step's id, the passes inside it, each as its name, input and output."""
         return {}
 
+    def adopt(self, variant: Variant, key: str) -> Variant:
+        """Where an `adopt_link` leads. `variant` is the one investigated, and the result may be any other."""
+        raise NotImplementedError
+
     def as_json(self) -> dict[str, Any]:
         return _as_json(self)
 
@@ -94,6 +109,26 @@ def typed_value(text: str) -> Any:
         return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError):
         return text.strip()
+
+
+def with_values(variant: Variant, values: Mapping[str, Any]) -> Variant:
+    """`with_settings`, for values that a person typed: one that breaks the launch is refused by name."""
+    present = {**variant.option_values, **variant.specialisation.constexprs}
+    words = [
+        name for name in values if isinstance(values[name], str) and type(present.get(name)) in (int, float)
+    ]
+    try:
+        changed = variant.with_settings(values)
+        if changed.pipeline.steps or not words:  # A failure in the frontend is otherwise shown at its line.
+            return changed
+    except ValueError as error:
+        reason = str(error)
+    except Exception as error:  # The user's grid, heuristics and hooks run here.
+        reason = f"Setting up the launch raised {type(error).__name__}: {error}"
+    if words:
+        raise ValueError(f"{words[0]} takes a number, not {values[words[0]]!r}.")
+    named = ", ".join(f"{name}={value!r}" for name, value in values.items())
+    raise ValueError(f"{named} cannot be used. {reason}")
 
 
 @dataclass(frozen=True)

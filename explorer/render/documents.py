@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from explorer.ir.diff import Diff
+from explorer.ir.diff import Diff, Pair
 from explorer.ir.listing import listing_of
 from explorer.ir.names import names_in
 from explorer.ir.source_map import origins_of
+from explorer.render.diffs import LONG_LINE, abridged
 from explorer.render.help import all_help
 from explorer.render.highlight import python_tokens, tokens_of
 from explorer.render.markup import place_name
@@ -149,8 +150,24 @@ class Documents:
             case "words", before, after, page:
                 diff = diff_of(self.text(before), self.text(after))
                 indices = range(len(diff.pairs))[int(page) * PAGE : (int(page) + 1) * PAGE]
-                return {str(i): diff.changed_words(diff.pairs[i]) for i in indices if not diff.pairs[i].same}
+                return {
+                    str(i): _changed_words(diff, diff.pairs[i]) for i in indices if not diff.pairs[i].same
+                }
         raise ValueError(f"Unknown query {'/'.join(query)!r}.")
+
+
+def _changed_words(diff: Diff, pair: Pair) -> list[dict[str, Any]]:
+    """For each side, its changed `spans`. A long row also has `tokens` that keep those in view."""
+    sides: list[dict[str, Any]] = []
+    for listing, row, spans in zip(
+        (diff.before, diff.after), pair[:2], diff.changed_words(pair), strict=True
+    ):
+        sides.append({"spans": spans})
+        if row is not None and spans and len(line := listing.rows[row]) > LONG_LINE:
+            sides[-1]["tokens"] = [
+                (*token, column) for column, token in abridged(line, listing.language, spans)
+            ]
+    return sides
 
 
 class _Gone(Exception):

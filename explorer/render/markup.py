@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import json
 from collections.abc import Iterable
 from pathlib import PurePath
 
@@ -60,3 +61,17 @@ def python_line(file: str, line: int) -> Html:
 
 def step_link(label: str, step_id: str) -> Html:
     return tag("code", label, data_step=step_id)
+
+
+def ir_line(label: object, stage: str, line: int, step: str | None = None) -> Html:
+    """`line` counts from 1, in the whole text: the stage's last, or the one after the step with this id."""
+    return tag("span", label, data_stage=stage, data_line=line, data_after=step)
+
+
+def investigation_link(label: str, name: str, /, **inputs: str | list[str]) -> Html:
+    return tag("button.tx-action", label, type="button", data_tool=name, data_inputs=json.dumps(inputs))
+
+
+def adopt_link(label: str, key: str) -> Html:
+    """In a table, a click anywhere in its row follows it."""
+    return tag("button.tx-action", label, type="button", data_adopt=key)

@@ -40,8 +40,13 @@ def offline_page(title: str, state: Mapping[str, Any], answers: Mapping[str, Any
 def static_copy(name: str, title: str, stages: Mapping[str, str], failure: str | None) -> str:
     """The stages, with no script. The live widget called `name` hides it."""
     sections = [_stage(stage, text, first=index == 0) for index, (stage, text) in enumerate(stages.items())]
-    heading = tag("p", tag("b", title), tag("span.tx-muted", " · A static copy. Run the cell to explore it."))
-    body = [heading, failure and tag("pre.tx-minus", failure), sections]
+    heading = tag("p", tag("b", title))
+    caveat = tag(
+        "p.tx-muted",
+        "A static copy, as it was when the cell ran. Changes made in the explorer since are not in it. "
+        "Run the cell to explore it.",
+    )
+    body = [heading, caveat, failure and tag("pre.tx-minus", failure), sections]
     return tag(
         "div.tx.tx-static", tag("style", Html(assets.styles(interactive=False))), body, data_copy_of=name
     )

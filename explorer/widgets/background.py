@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from explorer.running import Cancelled, Job, Progress
 
 Work = Callable[[], None]
+_log = logging.getLogger(__name__)
 
 
 class Background:
@@ -42,17 +45,22 @@ class Background:
             with self._lock:
                 change = self._changes.pop(0) if self._changes else None
                 self._job = None if change else Job(self._on_progress)
-            if change:
-                change()
-                continue
-            try:
-                with self._job or Job():
-                    self._catch_up()
-            except Cancelled:
-                pass
+            with self._job or Job():
+                _attempt(change or self._catch_up)
             with self._lock:
-                if not self._changes:
+                if not change and not self._changes:
                     self._job = None
                     self._idle.set()
                     break
-        self._on_idle()
+        _attempt(self._on_idle)
+
+
+def _attempt(work: Work) -> None:
+    """Nothing may end the thread, since a cell can be waiting for it. Even printing may fail there."""
+    try:
+        work()
+    except Cancelled:
+        pass
+    except BaseException:
+        with suppress(Exception):
+            _log.exception("The widget's thread met an error")

@@ -19,7 +19,8 @@ class SwitchStep:
 @dataclass(frozen=True)
 class SetOption:
     name: str
-    value: str
+    value: str | None  # None puts back the first value.
+    target: str | None = None  # A pane's own, if the option is only of that.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class SetTarget:
 class EditStep:
     step: str
     text: str | None  # None takes the edit back.
+    original: str = ""  # The text that the editor was opened on.
+    redo: bool = False  # If the step's text is no longer `original`, make the same changes to the new one.
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,45 @@ class InsertPass:
 
 
 @dataclass(frozen=True)
+class RemovePass:
+    step: str
+
+
+@dataclass(frozen=True)
 class MoveStep:
     step: str
-    after: str
+    by: Literal[-1, 1]
 
 
 @dataclass(frozen=True)
 class Reset:
     pass
+
+
+@dataclass(frozen=True)
+class Undo:
+    pass
+
+
+@dataclass(frozen=True)
+class Redo:
+    pass
+
+
+@dataclass(frozen=True)
+class Restore:
+    """Takes up the offer of what was done in the cell's earlier runs."""
+
+
+@dataclass(frozen=True)
+class Dismiss:
+    """Declines it."""
+
+
+@dataclass(frozen=True)
+class Adopt:
+    tool: str
+    key: str
 
 
 @dataclass(frozen=True)
@@ -61,8 +95,8 @@ class SetPin:
 
 
 @dataclass(frozen=True)
-class CompareTargets:
-    targets: list[str]
+class Compare:
+    others: list[str]  # What the panes need besides the variant: targets, and "previous" for the last run.
 
 
 @dataclass(frozen=True)
@@ -82,11 +116,17 @@ COMMANDS: dict[str, type[Command]] = {
     "target": SetTarget,
     "edit": EditStep,
     "insert": InsertPass,
+    "remove": RemovePass,
     "move": MoveStep,
     "reset": Reset,
+    "undo": Undo,
+    "redo": Redo,
+    "restore": Restore,
+    "dismiss": Dismiss,
+    "adopt": Adopt,
     "choose": ChooseLaunch,
     "pin": SetPin,
-    "compare": CompareTargets,
+    "compare": Compare,
     "investigate": Investigate,
     "cancel": Cancel,
 }
@@ -99,11 +139,31 @@ class Show:
     variant: Variant
 
 
-VariantChange = SwitchStep | SetOption | SetTarget | EditStep | InsertPass | MoveStep | Reset
-Command = VariantChange | ChooseLaunch | SetPin | CompareTargets | Investigate | Cancel | Show
+VariantChange = SwitchStep | SetOption | SetTarget | EditStep | InsertPass | RemovePass | MoveStep | Reset
+HistoryCommand = Undo | Redo | Restore | Dismiss | Adopt | Show
+Command = VariantChange | HistoryCommand | ChooseLaunch | SetPin | Compare | Investigate | Cancel
 
 
 # To the page. Texts travel as keys, and the page asks for their rows: see `render.documents`.
+
+
+class Draft(TypedDict):
+    """An edit that has not been applied."""
+
+    step: str
+    text: str
+    original: str
+
+
+class Reply(TypedDict, total=False):
+    """What came of one command."""
+
+    refusal: str
+    line: int | None  # Of a refused edit.
+    outdated: bool  # The refused edit was made on a text that has changed since.
+    step: str  # The id that an inserted or moved pass has now.
+    remarks: list[str]
+    drafts: list[Draft]
 
 
 class Tally(TypedDict):
@@ -121,6 +181,7 @@ class StepState(TypedDict, total=False):
     required: bool
     edited: bool
     inserted: bool
+    moved: bool
     fixed: bool  # It stands for the frontend or the given text, and is no pass.
     text: str | None
     before: str | None
@@ -139,10 +200,12 @@ class ControlState(TypedDict):
 
     name: str
     value: str
+    first: str | None  # The value that it began with, if it has been changed.
     choices: list[str]
-    first: bool  # It is always in view.
+    prominent: bool  # It is always in view.
     constexpr: bool
     fixed: bool  # It cannot be typed in, as a dtype cannot.
+    target: str | None  # A pane's own, if the option is only of that.
 
 
 class ErrorState(TypedDict):
@@ -163,9 +226,9 @@ class VariantState(TypedDict):
     label: str
     target: str
     targets: list[str]
-    controls: list[ControlState]
+    summary: str
+    configs: int  # How many its autotuner has.
     notes: list[str]
-    code: str
     python: str | None
     steps: list[StepState]
     annotations: dict[str, dict[str, list[NoteState]]]  # By text, then by line.
@@ -190,11 +253,23 @@ class ToolState(TypedDict):
 class ReportState(TypedDict):
     html: str
     stale: bool  # It is of an earlier variant.
+    stopped: str | None  # How the latest try ended, if it gave no report.
+    adopted: str | None  # The key of its link that leads to the variant on show.
 
 
 class VerdictState(TypedDict):
-    kind: str
+    kind: str  # A run's verdict, "doubtful" for a match with warnings, or "cannot" run.
     text: str
+    reasons: list[str]
+
+
+class HistoryState(TypedDict):
+    undo: str | None
+    redo: str | None
+    resettable: bool
+    hasPrevious: bool  # The cell made this launch in an earlier run too.
+    differs: bool  # From that run, and the user has not dismissed the news.
+    offered: list[str]  # What was done then.
 
 
 class ProgressState(TypedDict):
@@ -204,15 +279,21 @@ class ProgressState(TypedDict):
 
 
 class State(TypedDict):
+    version: int  # A state is both sent and asked for, so they can arrive out of order.
     launches: list[str]
     chosen: int
     variant: VariantState
-    others: dict[str, VariantState]  # By target, for panes that show another.
+    code: str
+    controls: list[ControlState]
+    history: HistoryState
+    others: dict[str, VariantState]  # As `Compare` names them.
     pin: VariantState | None
+    pinnedLaunch: int | None  # None if it was pinned in an earlier run of the cell.
     tools: list[ToolState]
+    running: str | None
     reports: dict[str, ReportState]
     verdict: VerdictState | None
     busy: ProgressState | None
-    handled: str  # The ticket of the last command taken up.
-    refusal: str | None
+    replies: dict[str, Reply]  # To the latest commands, by ticket.
+    problem: str | None  # What went wrong in the background.
     notes: list[str]

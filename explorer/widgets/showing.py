@@ -10,18 +10,26 @@ if TYPE_CHECKING:
     from explorer.widgets.widget import ExplorerWidget
 
 
-def show(*explorations: Exploration, notes: Sequence[str] = ()) -> ExplorerWidget | None:
-    """Displays the widget, and after it a static copy for readers with no kernel. A terminal gets text."""
-    from IPython import get_ipython
+def show(
+    *explorations: Exploration, notes: Sequence[str] = (), failed: Exploration | None = None
+) -> ExplorerWidget | None:
+    """Displays the widget, and after it a static copy for readers with no kernel. A terminal gets text.
+
+    The widget carries on from the one that this cell showed last time, but opens on a launch that `failed`.
+    """
     from IPython.display import display
 
-    if not hasattr(get_ipython(), "kernel"):
+    from explorer.widgets.cells import running_cell
+
+    if not (cell := running_cell()):
         print(*notes, *map(repr, explorations), sep="\n")
         return None
 
     from explorer.widgets.widget import ExplorerWidget
 
-    widget = ExplorerWidget(*explorations, notes=notes)
+    earlier = next(iter(cell.earlier[len(cell.shown) :]), None)
+    widget = ExplorerWidget(*explorations, notes=notes, _earlier=earlier, _opens_on=failed)
+    cell.shown.append(widget)
     display(widget)
-    display({"text/html": widget.static_copy(), "text/plain": repr(explorations[0])}, raw=True)
+    display({"text/html": widget.static_copy(), "text/plain": repr(widget.exploration)}, raw=True)
     return widget

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from explorer.investigations.base import LineNote, Report, typed_value
+from explorer.investigations.base import LineNote, Report
 from explorer.ir.languages import language_of
 from explorer.pipeline import Failure, Place, StepResult
 from explorer.render.documents import Documents
 from explorer.render.markup import place_name
 from explorer.variants.variant import Variant
-from explorer.widgets.messages import ControlState, ErrorState, NoteState, StepState, Tally, VariantState
+from explorer.widgets.arranging import inserted_ids
+from explorer.widgets.messages import ErrorState, NoteState, StepState, Tally, VariantState
 
 FRONTEND = "frontend"
-_FIRST_OPTIONS = ("preset", "num_warps", "num_stages")
-_FIRST_CONTROLS = 3  # The rest are behind a button.
 
 
 class VariantView:
@@ -24,20 +23,19 @@ class VariantView:
     def __init__(self, variant: Variant, documents: Documents) -> None:
         self.variant, self._documents = variant, documents
         self.error: Failure | None = None
-        self.compiled = False
+        self.outlined = self.compiled = False
         self.python = documents.add_python(variant.origin.sources)
         self._line_notes: dict[str, list[LineNote]] = {}  # By the investigation that made them.
         self._steps: list[StepState] = []
         self._notes: list[str] = []
-        self._code = ""
-        self._controls = list(_controls(variant))
         self._targets = variant.target_names
+        self._configs = len(variant.origin.configs)
 
     def outline(self) -> VariantView:
         """Raises ValueError if the variant's options make no pipeline."""
         variant = self.variant
         steps = variant.pipeline.steps
-        repeats = Counter(step.name for step in steps)
+        repeats, inserted = Counter(step.name for step in steps), inserted_ids(variant)
         rows = [
             StepState(
                 id=step.id,
@@ -48,7 +46,8 @@ class VariantView:
                 enabled=step.enabled,
                 required=step.required,
                 edited=step.edited,
-                inserted=step.inserted,
+                inserted=step.id in inserted,
+                moved=step.inserted and step.id not in inserted,
             )
             for step in steps
         ]
@@ -57,13 +56,13 @@ class VariantView:
             name = FRONTEND if variant.origin.sources else "input"
             first = StepState(id=name, name=name, title=name, stage=steps[0].stage, text=source)
             rows.insert(0, first | {"enabled": True, "required": True, "status": "done", "fixed": True})
-        self._steps, self._notes, self._code = rows, list(variant.notes), variant.as_code()
+        self._steps, self._notes, self.outlined = rows, list(variant.notes), True
         return self
 
     def compile(self, on_change: Callable[[], None]) -> None:
         if self.compiled:
             return
-        if not self._steps:
+        if not self.outlined:
             self.outline()
         places = {step["id"]: place for place, step in enumerate(self._steps)}
 
@@ -137,14 +136,14 @@ class VariantView:
         return [_sides(step) for step in self.steps if step.get("changed") and not step.get("translates")]
 
     @property
-    def stage_spans(self) -> list[tuple[str, str]]:
+    def stage_spans(self) -> dict[str, tuple[str, str]]:
         """The keys at the start and the end of each stage that was reached. A translation is its start."""
         spans: dict[str, tuple[str, str]] = {}
         for step in self._steps:
             if text := step.get("text"):
                 start = text if step.get("translates") else (step.get("before") or text)
                 spans[step["stage"]] = (spans.get(step["stage"], (start,))[0], text)
-        return list(spans.values())
+        return spans
 
     def place_of(self, line: int) -> str | None:
         sources = self.variant.origin.sources
@@ -170,9 +169,9 @@ class VariantView:
             "label": variant.label,
             "target": variant.target.name,
             "targets": self._targets,
-            "controls": self._controls,
+            "summary": variant.summary,
+            "configs": self._configs,
             "notes": self._notes,
-            "code": self._code,
             "python": self.python,
             "steps": list(map(step_of, self._steps)),
             "annotations": self._annotations(),
@@ -207,24 +206,3 @@ class VariantView:
 
 def _sides(step: StepState) -> tuple[str, str]:
     return step.get("before") or "", step.get("text") or ""
-
-
-def _controls(variant: Variant) -> Iterator[ControlState]:
-    """Values travel as Python source. One that cannot be typed in, such as a dtype, is only shown."""
-    constexprs = variant.specialisation.constexprs
-    choices = {option.name: option.choices for option in variant.target.options()}
-    values = {**variant.option_values, **constexprs}
-    first = [name for name in _FIRST_OPTIONS if name in choices]
-    if len(first) + len(constexprs) <= _FIRST_CONTROLS:
-        first += constexprs
-    for name in dict.fromkeys([*first, *constexprs, *choices]):
-        value = repr(values[name])
-        offered = [*map(repr, choices.get(name, ()))]
-        yield {
-            "name": name,
-            "value": value,
-            "choices": offered and list(dict.fromkeys([*offered, value])),
-            "first": name in first,
-            "constexpr": name in constexprs,
-            "fixed": repr(typed_value(value)) != value,
-        }

@@ -47,8 +47,8 @@ def open_notebook(server, browser):
 
 @pytest.fixture
 def lab(open_notebook):
-    """A notebook with no outputs. Any error in the browser's console fails the test."""
-    open_notebook.command("notebook:clear-all-cell-outputs")
+    """A notebook whose cells have never run. Any error in the browser's console fails the test."""
+    open_notebook.renew_cells()
     open_notebook.errors.clear()
     yield open_notebook
     assert open_notebook.errors == []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -13,9 +14,11 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
+from explorer.investigations.registry import INVESTIGATIONS
+
 ROOT = Path(__file__).parents[2]
 PATIENCE = 90_000  # Milliseconds. Nothing waits this long unless it is broken.
-LAPTOP = {"width": 1366, "height": 900}
+LAPTOP = {"width": 1280, "height": 720}
 
 _QUIET_CHROMIUM = [
     "--disable-gpu", "--disable-quic", "--no-first-run",
@@ -92,7 +95,7 @@ def _address(process, home):
 
 class Server:
     def __init__(self, folder, address, token):
-        self.folder, self.address, self.token = folder, address, token
+        self.folder, self.address, self.token, self.context = folder, address, token, None
 
     def open(self, browser, name, application="lab/tree", **page_options):
         """Opens a notebook, new if need be, in JupyterLab or (with "notebooks") in Notebook 7."""
@@ -101,15 +104,14 @@ class Server:
             cells = [nbformat.v4.new_code_cell()]
             nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), self.folder / name)
         options = {"viewport": LAPTOP, "permissions": ["clipboard-read", "clipboard-write"]} | page_options
-        page = browser.new_page(**options)
+        # One profile, so that Jupyter's scripts are fetched and compiled once.
+        self.context = self.context or browser.new_context(reduced_motion="reduce", **options)
+        page = self.context.new_page()
         page.set_default_timeout(PATIENCE)
         notebook = Notebook(page)
         reset = "&reset" if application == "lab/tree" else ""
         page.goto(f"{self.address}{application}/{name}?token={self.token}{reset}")
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
-        )
-        page.evaluate("jupyterapp.restored")
+        notebook.wait_for_kernel()
         notebook.errors.clear()  # Jupyter's own, from before anything of ours ran.
         return notebook
 
@@ -120,6 +122,18 @@ def console_errors(page):
     page.on("pageerror", lambda error: errors.append(error.stack or str(error)))
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     return errors
+
+
+_IS_IN_VIEW = """(part) => {
+    const frame = part.closest(".tx-scroller, .tx-pass-list, .tx-listing").getBoundingClientRect();
+    const { left, top, bottom } = part.getBoundingClientRect();
+    return frame.left <= left && left < frame.right - 8 && frame.top <= top && bottom <= frame.bottom + 1;
+}"""
+
+
+def is_in_view(locator):
+    """Whether it starts within the part of its list that is scrolled to."""
+    return locator.evaluate(_IS_IN_VIEW)
 
 
 _RUN = """async ([index, code, wait]) => {
@@ -133,6 +147,17 @@ _RUN = """async ([index, code, wait]) => {
     return sharedModel.cells[index].getOutputs();
 }"""
 
+_CLOSE = """async () => {
+    const panel = jupyterapp.shell.currentWidget;
+    await panel.sessionContext.shutdown();
+    panel.dispose();
+}"""
+_RENEW = """() => {
+    const { sharedModel } = jupyterapp.shell.currentWidget.content.model;
+    sharedModel.insertCell(0, { cell_type: "code" });
+    sharedModel.deleteCellRange(1, sharedModel.cells.length);
+}"""
+
 
 class Notebook:
     def __init__(self, page):
@@ -142,6 +167,30 @@ class Notebook:
         self.page.evaluate(
             "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }", [name, arguments]
         )
+
+    def wait_for_kernel(self):
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'",
+            polling=100,
+        )
+        self.page.evaluate("jupyterapp.restored")
+
+    @contextmanager
+    def beside(self, name):
+        """Works in another notebook, with a kernel of its own, in this JupyterLab."""
+        self.command("docmanager:open", path=name)
+        self.page.wait_for_function(
+            "name => jupyterapp.shell.currentWidget?.context?.path === name", arg=name
+        )
+        self.wait_for_kernel()
+        try:
+            yield
+        finally:
+            self.page.evaluate(_CLOSE)
+
+    def renew_cells(self):
+        """Cells with new ids, so that no explorer carries on from an earlier one."""
+        self.page.evaluate(_RENEW)
 
     def run(self, code, cell=0, wait=True):
         """Types code into a cell and runs it. Gives its outputs, as a notebook file holds them."""
@@ -218,13 +267,33 @@ class View(Part):
         self.step(step_id).get_by_role("checkbox").click()
         self.settled()
 
+    def press(self, name):
+        self.button(name).click()
+        return self.settled()
+
+    def copied(self):
+        expect(self.find(".tx-status")).to_contain_text("Copied")
+        return self.page.evaluate("navigator.clipboard.readText()")
+
+    def type_in_editor(self, old, new):
+        box = self.right.field("IR to edit")
+        expect(box).to_have_value(re.compile(re.escape(old)))
+        box.fill(box.input_value().replace(old, new))
+        return box
+
     def set(self, label, value):
         self.field(label).fill(value)
         self.field(label).press("Enter")
         self.settled()
 
+    def open_tool(self, title):
+        question = next(each.question for each in INVESTIGATIONS.values() if each.title == title)
+        if self.tab(question.value).get_attribute("aria-selected") != "true":
+            self.tab(question.value).click()
+        self.tab(title).click()
+
     def investigate(self, tool, action):
-        self.tab(tool).click()
+        self.open_tool(tool)
         self.button(action).click()
         self.settled()
         return self.report

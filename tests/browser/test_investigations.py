@@ -2,58 +2,16 @@ import re
 
 from playwright.sync_api import expect
 
-
-def edit(view, old, new):
-    box = view.right.field("IR to edit")
-    expect(box).to_have_value(re.compile(re.escape(old)))
-    box.fill(box.input_value().replace(old, new))
-    view.right.button("Apply").click()
-    view.settled()
-
-
-def test_a_bad_edit_is_kept_and_a_wrong_one_is_pictured_and_bisected(add):
-    add.right.button("Edit this IR").click()
-    edit(add, "arith.addf", "arith.oops")
-    line = int(re.search(r"Line (\d+)", add.right.find(".tx-editor-problem").inner_text())[1])
-    assert "arith.oops" in add.right.field("IR to edit").input_value().split("\n")[line - 1]
-    edit(add, "arith.oops", "arith.subf")
-    expect(add.right.line("arith.subf")).to_be_visible()
-    add.button("Run").click()
-    expect(add.find(".tx-verdict")).to_contain_text("✖ 1,000 wrong")
-    expect(add.report.find("svg rect")).to_have_text("Wrong in 0 to 999")
-    report = add.investigate("Bisect", "Find the step")
-    expect(report.find(".tx-headline")).to_contain_text("symbol-dce#1")
-    expect(report.find(".tx-added")).to_contain_text("arith.subf")
-
-
-def test_discarding_an_unreadable_edit_takes_it_back(add, lab):
-    add.right.button("Edit this IR").click()
-    edit(add, "arith.addf", "arith.oops")
-    add.right.button("Discard").click()
-    expect(add.settled().right.line("arith.addf")).to_be_visible()
-    assert lab.printed("print(widget.exploration.as_code())") == "ex"
-
-
-def test_a_pass_is_inserted_and_moved(add, lab):
-    add.step("triton-to-linalg#1").click()
-    for text in ("no-such-pass", "linalg-generalize-named-ops"):
-        add.button("Insert after").click()
-        add.set("Pass to insert", text)
-        expect(add.root.get_by_role("alert")).to_have_count(1 if text == "no-such-pass" else 0)
-    add.step("linalg-generalize-named-ops#1").click()
-    expect(add.right.find(".tx-added", "linalg.generic").first).to_be_attached()
-    add.button("Move later").click()
-    add.settled()
-    order = lab.printed("print(*(step.name for step in widget.exploration.steps))")
-    assert "triton-to-linalg canonicalize linalg-generalize-named-ops" in order
+from tests.browser.jupyter import is_in_view
 
 
 def test_ablate_shows_progress_can_be_cancelled_and_draws_a_chart(add):
-    add.tab("Ablate").click()
+    add.open_tool("Ablate")
     add.button("Measure each pass").click()
     expect(add.find(".tx-status")).to_contain_text(re.compile(r"Without .* \d+ of \d+"))
     add.button("Cancel").click()
     expect(add.settled().report.root).to_be_hidden()
+    expect(add.find(".tx-notice")).to_contain_text("Ablate was stopped")
     add.field("Target").select_option("hip:gfx942")  # It cannot run, so the figures are steady.
     add.button("Measure each pass").click()
     expect(add.report.root).to_contain_text("Instructions with each pass off")
@@ -66,7 +24,7 @@ def test_bench_and_sweep(add):
     expect(add.investigate("Bench", "Time it").find("tr:has(.tx-track)").first).to_contain_text("1.00×")
     report = add.investigate("Sweep", "Try them all")
     # The grid stays (4,), so half the block leaves half the elements unwritten.
-    expect(report.find("tr:has(td)")).to_contain_text(["✖ mismatch", "✔ match", "✔ match"])
+    expect(report.find("tr:has(td)")).to_contain_text(["✔ match", "✔ match", "✖ mismatch"])
     expect(report.find(".tx-series text")).to_contain_text(["✖", "●", "●"])
 
 
@@ -107,6 +65,7 @@ def test_layouts_and_access_widths(lab):
 def test_a_target_that_cannot_run_offers_the_cpu(lab):
     view = lab.explore('explored("add", "hip:gfx942")')
     view.button("Run").click()
+    expect(view.find(".tx-verdict[data-verdict=cannot]")).to_contain_text("Cannot run")
     view.button("Run on the CPU").click()
     expect(view.find(".tx-verdict")).to_contain_text("matches NumPy")
 
@@ -136,3 +95,132 @@ def test_a_race_is_reported_at_its_python_line(lab):
         re.compile(r"\(1, 0, 0\) stores to out\[0\], and so does program \(0, 0, 0\).*race")
     )
     expect(view.left.find(".tx-note")).to_contain_text("race")
+
+
+def test_the_drawer_is_grouped_by_question(add):
+    tabs = add.find("footer").get_by_role("tab")
+    questions = ["Is it right?", "Why is it slow?", "How do I make it faster?", "Is it the compiler?"]
+    expect(tabs).to_have_text(questions)
+    add.tab("Is it right?").click()
+    expect(tabs).to_contain_text([*questions, "Result", "Bisect"])
+    expect(add.tab("Sweep")).to_have_count(0)
+
+
+ON_A_GRID = """
+from explorer import explore
+x = normal(1000)
+grid = lambda meta: (triton.cdiv(1000, meta["BLOCK"]),)
+"""
+
+
+def test_a_sweep_survives_bad_values_puts_the_best_first_and_any_point_is_adopted(lab):
+    view = lab.explore(ON_A_GRID + 'explore(add, expect={"out": x + x})[grid](x, x, x * 0, 1000, BLOCK=256)')
+    for typed, refusal in (("abc", "BLOCK takes a number, not 'abc'"), ("0", "BLOCK=0 cannot be used")):
+        view.set("BLOCK", typed)
+        expect(view.root.get_by_role("alert")).to_contain_text(refusal)
+        expect(view.field("BLOCK")).to_have_value("256")
+    view.open_tool("Sweep")
+    view.set("Values of BLOCK", "0, 128, abc, 512")
+    rows = view.report.find("tr:has(td)")
+    expect(rows).to_contain_text(["★ best", "✔ match", "BLOCK=0 cannot be used", "BLOCK takes a number"])
+    for row in (rows.nth(1), rows.nth(0)):
+        row.locator("td").first.click()
+        expect(view.field("BLOCK")).to_have_value(row.locator("td").first.inner_text())
+        expect(row.get_by_role("button")).to_have_attribute("aria-pressed", "true")
+    expect(view.find(".tx-notice")).to_be_hidden()  # The table is still true.
+    expect(view.field("Values of BLOCK")).to_have_value("0, 128, abc, 512")
+
+
+TUNED = """
+import threading
+from explorer.running import jobs
+slow = threading.Event()
+def answer(x, y, BLOCK):
+    while slow.is_set() and BLOCK == 1024 and not jobs.is_cancelled():
+        threading.Event().wait(0.05)
+    jobs.stop_if_cancelled()
+    return {"out": x + y}
+tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (128, 512)], key=[])(add)
+explore(tuned, expect=answer)[grid](x, x, x * 0, 1000)
+"""
+
+
+def test_empty_boxes_sweep_the_autotuners_configs_and_a_stopped_sweep_says_so(lab):
+    view = lab.explore(ON_A_GRID + TUNED)
+    firsts = view.investigate("Sweep", "Try them all").find("td:first-child")
+    assert sorted(firsts.all_inner_texts()) == ["128", "512"]
+    lab.printed("slow.set()")
+    view.field("Values of BLOCK").fill("128, 1024")
+    view.button("Try them all").click()
+    expect(view.find(".tx-status")).to_contain_text("BLOCK=1024")
+    view.press("Run")
+    expect(view.root.get_by_role("note")).to_contain_text("Sweep was stopped after 1 of 2.")
+    view.open_tool("Sweep")
+    expect(view.find(".tx-stale .tx-notice")).to_contain_text("This is the report from before.")
+
+
+LINKS = """
+from dataclasses import dataclass
+from explorer.investigations.base import Input, Question, Report, investigation
+from explorer.investigations.registry import INVESTIGATIONS
+from explorer.render.markup import adopt_link, investigation_link, ir_line, joined, tag
+
+@dataclass(frozen=True)
+class Found(Report):
+    word: str
+    line: int
+
+    def html(self):
+        links = investigation_link("Find ret", "find", word="ret void"), adopt_link("Softmax", "other")
+        return joined(tag("p", ir_line(f"at {self.word}", "llvm-ir", self.line)), links)
+
+    def adopt(self, variant, key):
+        return explored("softmax").variant
+
+@investigation("Find", Question.COMPILER, "Find it", [Input("word", "what to find", field="text")])
+def find(variant, word="fadd"):
+    "Finds a word."
+    text = variant.compile().stages["llvm-ir"]
+    return Found(word, text[: text.rindex(word)].count("\\n") + 1)
+
+INVESTIGATIONS["find"] = find
+explored()
+"""
+
+
+def test_a_report_links_to_a_line_of_ir_to_an_investigation_and_to_a_variant(lab):
+    view = lab.explore(LINKS)
+    try:
+        view.tab("Is it the compiler?").click()
+        view.tab("Find").click()
+        view.press("Find it").report.find("[data-line]", "at fadd").click()
+        expect(view.right.find(".tx-current")).to_contain_text("fadd")
+        assert is_in_view(view.right.find(".tx-current"))
+        view.press("Find ret")
+        expect(view.field("word")).to_have_value("ret void")
+        expect(view.report.root).to_contain_text("at ret void")
+        expect(view.press("Softmax").left.line("def softmax(")).to_be_visible()
+        expect(view.press("Undo").left.line("def add(")).to_be_visible()
+    finally:
+        lab.printed('del INVESTIGATIONS["find"]')
+
+
+IDLE = """
+@triton.jit
+def idle(x):
+    tl.store(x, tl.load(x))
+
+explore(idle)[(1,)](np.ones(1, np.float32))
+"""
+
+
+def test_a_match_with_a_warning_is_amber_and_its_reason_stays_in_view(lab):
+    view = lab.explore("from explorer import explore" + IDLE)
+    verdict = view.press("Run").find(".tx-verdict")
+    expect(verdict).to_have_attribute("data-verdict", "doubtful")
+    red, green, blue = map(int, re.findall(r"\d+", verdict.evaluate("chip => getComputedStyle(chip).color")))
+    assert red > green > blue
+    reason = verdict.get_attribute("title").split("\n")[1]
+    expect(view.report.root).to_contain_text(reason)
+    view.tab("Is it right?").click()
+    expect(view.root.get_by_role("alert")).to_have_text(reason)

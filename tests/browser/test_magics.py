@@ -1,6 +1,9 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from explorer.ir.listing import listing_of
 from tests.browser.jupyter import View
 
 DOUBLE = """%%explore {options}
@@ -55,9 +58,14 @@ def test_each_distinct_launch_is_in_the_chooser(lab):
     )
     expect(view.field("Launch").locator("option")).to_contain_text(["add", "softmax"])
     expect(view.field("Launch").locator("option")).to_have_count(2)
-    view.field("Launch").select_option(index=1)
+    view.press("Pin").field("Launch").select_option(index=1)
     view.settled().right.tab("PTX").click()
     expect(view.right.line(".entry softmax")).to_be_visible()
+    expect(view.right.find(".tx-pane-message")).to_contain_text(
+        "The pin is another kernel: add (launch 1) on cuda:90"
+    )
+    expect(view.right.find(".tx-removed")).to_have_count(0)
+    expect(view.press("Compare anyway").right.find(".tx-removed", ".entry add")).to_be_attached()
 
 
 def test_code_for_a_gpu_runs_on_the_cpu_and_says_so(lab):
@@ -71,11 +79,13 @@ def test_code_for_a_gpu_runs_on_the_cpu_and_says_so(lab):
 
 
 def test_mlir_text_can_be_looked_at_but_not_run(lab):
-    ttir = lab.printed('print(explored().stages["ttir"])')
+    ttir = "\n".join(listing_of(lab.printed('print(explored().stages["ttir"])')).rows)  # With no locations.
     view = lab.explore(f"%%mlir\n{ttir}")
     view.left.line("tt.store").click()
     expect(view.right.find(".tx-linked").first).to_be_in_viewport()
+    expect(view.find(".tx-status-text")).to_have_text(re.compile(r"^Line \d+ of the IR that was read.$"))
     view.button("Run").click()
+    expect(view.find(".tx-verdict[data-verdict=cannot]")).to_contain_text("Cannot run")
     expect(view.report.root).to_contain_text("no arguments")
 
 
@@ -90,7 +100,7 @@ def test_markup_in_a_kernel_stays_text(lab, server):
     lab.run('display(shown.exploration.diff("inline"))\nshown.exploration.to_html("markup.html")', cell=1)
     expect(lab.cell(1).locator(".tx-report")).to_be_visible()
     expect(lab.page.locator("#injected")).to_have_count(0)
-    page = lab.page.context.browser.new_page()
+    page = lab.page.context.new_page()
     page.goto((server.folder / "markup.html").as_uri())
     expect(View(page.locator(".tx-explorer")).right.root).to_contain_text(MARKUP)
     expect(page.locator("#injected")).to_have_count(0)

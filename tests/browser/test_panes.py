@@ -2,12 +2,9 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.browser.jupyter import is_in_view
+
 LINKED = re.compile("tx-linked")
-
-
-def clipboard(view):
-    expect(view.find(".tx-status")).to_contain_text("Copied")
-    return view.page.evaluate("navigator.clipboard.readText()")
 
 
 def test_each_stage_is_a_tab_with_its_own_text(add):
@@ -44,6 +41,10 @@ def test_cpu_beside_cuda_and_ptx_links_back_to_python(add):
     add.left.tab("linalg").click()
     expect(add.left.line("func.func")).to_be_attached()
     expect(add.find(".tx-status")).to_contain_text("tl.store(out")
+    add.field("num_warps").select_option("8")  # It acts on the right pane alone.
+    add.right.field("Search text").fill("reqntid")
+    expect(add.right.line("reqntid")).to_contain_text("256")
+    expect(add.field("Target")).to_have_value("cpu")
 
 
 def test_a_click_on_a_value_marks_its_definition_and_uses(add):
@@ -63,7 +64,7 @@ def test_search_counts_matches_and_walks_through_them(add):
 
 def test_copy_takes_what_is_shown_and_download_the_whole_text(add, lab):
     add.right.button("Copy text").click()
-    assert "tt.store" in clipboard(add) and "loc(" not in clipboard(add)
+    assert "tt.store" in add.copied() and "loc(" not in add.copied()
     with add.page.expect_download() as started:
         add.right.button("Download").click()
     assert started.value.suggested_filename == "add.ttir"
@@ -86,7 +87,7 @@ def test_a_diff_is_unified_or_split_with_words_marked_and_runs_folded(softmax, l
 
 def test_a_pinned_variant_is_compared_with_the_next(add):
     add.button("Pin").click()
-    expect(add.right.find(".tx-pane-message")).to_contain_text("same as the pinned")
+    expect(add.right.find(".tx-pane-message")).to_contain_text("same as the pinned add on cpu")
     add.set("BLOCK", "512")
     expect(add.right.find(".tx-removed", "tt.make_range")).to_contain_text("end = 256")
     expect(add.right.find(".tx-added", "tt.make_range")).to_contain_text("end = 512")
@@ -122,3 +123,38 @@ def test_it_follows_the_notebooks_theme(add, lab):
     dark = brightness()
     lab.use_theme("Light")
     assert dark < 50
+
+
+def test_on_a_small_laptop_whole_pass_names_and_all_the_tabs_fit(lab):
+    expect(lab.page.locator(".jp-FileBrowser")).to_be_visible()
+    view = lab.explore('explored("add", "cuda:90")')
+    view.root.get_by_role("tree").press("ArrowRight")
+    names = view.find(".tx-pass-name").evaluate_all(
+        "names => names.map((name) => [name.scrollWidth <= name.clientWidth, name.innerText])"
+    )
+    assert len(names) > 40 and all(fits for fits, _ in names)
+    assert len({text for _, text in names}) == len(names)
+    for pane in (view.left, view.right):
+        tops = pane.root.get_by_role("tab").evaluate_all("tabs => tabs.map((tab) => tab.offsetTop)")
+        assert len(tops) == 7 and len(set(tops)) == 1
+
+
+LONG_LINE = """
+def noted(last):
+    note = ", ".join(map(str, [*range(5000), last, *range(100)]))
+    return lambda text: text.replace("module {", f"module attributes {{test.note = [{note}]}} {{", 1)
+def renoted(text):
+    return text.replace("111111", "222222")
+ex = explored().with_pass(noted(111111), after="cse#1").with_pass(renoted, after="<lambda>")
+display(ex, ex.diff("renoted"))
+"""
+
+
+def test_the_change_in_a_long_line_is_in_view(lab):
+    view = lab.explore(LONG_LINE)
+    view.step("renoted#1").click()
+    for _ in ("wrapped", "not wrapped"):
+        assert is_in_view(view.settled().right.find(".tx-removed .tx-word", "111111"))
+        assert is_in_view(view.right.find(".tx-added .tx-word", "222222"))
+        view.right.button("Wrap lines").click()
+    assert is_in_view(lab.cell(0).locator(".tx-diff .tx-word", has_text="222222"))

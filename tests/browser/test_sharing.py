@@ -1,3 +1,5 @@
+import re
+
 import nbformat
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
@@ -25,7 +27,8 @@ def test_the_offline_page_has_the_panes_diffs_and_links(lab, server, browser):
 
 
 def test_a_saved_notebook_shows_the_stages_with_no_kernel(lab, server, browser):
-    lab.explore("explored()")
+    view = lab.explore("%%explore\nfor size in (8, 16):\n    add[(1,)](*add_case(8).args, BLOCK=size)")
+    view.field("Launch").select_option(index=1)
     expect(lab.cell(0).locator(".tx-static")).to_be_hidden()
     lab.command("docmanager:save")
     saved = nbformat.read(server.folder / "tests.ipynb", as_version=4)
@@ -38,16 +41,29 @@ def test_a_saved_notebook_shows_the_stages_with_no_kernel(lab, server, browser):
     nbformat.write(saved, server.folder / "reopened.ipynb")  # Untrusted, and its new kernel has no widget.
     reopened = server.open(browser, "reopened.ipynb", "notebooks")
     expect(reopened.page.locator(".tx-static details[open]")).to_be_visible()
+    expect(reopened.page.locator(".tx-static")).to_contain_text(
+        re.compile(r"Launch 1 of 2: add\[1\]\(.*BLOCK=8\) on cpu.*as it was when the cell ran")
+    )
     expect(reopened.page.locator(".tx-static summary")).to_have_count(5)
     reopened.close()
 
 
-def test_it_works_in_notebook_7(server, browser):
+def test_it_works_in_notebook_7_and_says_when_the_kernel_has_gone(server, browser):
     notebook = server.open(browser, "seven.ipynb", "notebooks")
     notebook.printed("%load_ext explorer\nfrom tests.kernels import add, add_case\ncase = add_case()")
     view = notebook.explore("%%explore\nadd[case.grid](*case.args, **case.constants)")
     view.switch("inline#1")
     view.button("Run").click()
-    expect(view.find(".tx-verdict")).to_contain_text("matches NumPy")
+    expect(view.find(".tx-verdict")).to_contain_text("✔ matches Triton's interpreter")
+
+    notebook.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect(view.root.get_by_role("alert")).to_contain_text("The kernel is gone: run the cell again")
+    expect(view.find(".tx-verdict")).to_have_count(0)
+    expect(view.field("BLOCK")).to_be_disabled()
+    view.right.tab("LLVM IR").click()
+    expect(view.right.find(".tx-pane-message")).to_contain_text("The kernel is gone")
+    expect(view.right.find(".tx-row").first).to_be_hidden()
+    view.button("Copy as code").click()
+    assert view.copied() == 'ex_add.without("inline#1")'
     assert notebook.errors == []
     notebook.close()

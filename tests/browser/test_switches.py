@@ -1,7 +1,6 @@
 from playwright.sync_api import expect
 
 from tests.browser.jupyter import View
-from tests.browser.test_panes import clipboard
 
 SLOW_PASS = """
 import threading
@@ -75,10 +74,10 @@ def test_controls_come_from_the_target_and_copy_as_code_rebuilds_the_variant(add
     add.field("num_warps").select_option("8")
     add.settled().switch("tritongpu-coalesce#1")
     add.button("Copy as code").click()
-    code = clipboard(add)
+    code = add.copied()
     assert "num_warps=8" in code
-    assert lab.printed(f"ex = explored()\nprint({code}.stages == widget.exploration.stages)") == "True"
-    add.tab("Resources").click()
+    assert lab.printed(f"print({code}.stages == widget.exploration.stages)") == "True"
+    add.open_tool("Resources")
     expect(add.report.root).to_contain_text("registers per thread")
 
 

@@ -1,3 +1,4 @@
+import logging
 import random
 import re
 import threading
@@ -16,9 +17,11 @@ def workbench_of(exploration):
 
 
 def settled(workbench, command, **details):
-    workbench.command(COMMANDS[command](**details))
+    """The state after a command, with its reply."""
+    workbench.command(COMMANDS[command](**details), "ticket")
     assert workbench.wait(120)
-    return workbench.state()
+    state = workbench.state()
+    return state | {"refusal": None} | state["replies"]["ticket"]
 
 
 def test_a_burst_of_clicks_ends_in_the_state_that_they_add_up_to():
@@ -81,14 +84,14 @@ def test_an_expect_that_raises_is_reported_in_the_result():
 
 def test_a_pane_whose_target_cannot_take_the_text_stops_nothing_else():
     workbench = workbench_of(explore_ir(explored("add", "cuda:80").stages["ttgir"]))
-    state = settled(workbench, "compare", targets=["cpu"])
-    assert state["refusal"] and not state["others"]
+    state = settled(workbench, "compare", others=["cpu"])
+    assert state["problem"] and not state["others"]
     assert "registers" in state["reports"]["resources"]["html"]
 
 
 def test_the_page_sends_every_command_that_python_takes_and_no_other():
     scripts = "".join(file.read_text("utf-8") for file in bundled("widgets").glob("*.js"))
-    assert set(re.findall(r'\bsend\(\s*"(\w+)"', scripts)) == set(COMMANDS)
+    assert set(re.findall(r'\b(?:send|change)\(\s*"(\w+)"', scripts)) == set(COMMANDS)
 
 
 def test_a_bug_in_the_background_is_logged_with_its_traceback(caplog, monkeypatch):
@@ -96,3 +99,31 @@ def test_a_bug_in_the_background_is_logged_with_its_traceback(caplog, monkeypatc
     monkeypatch.setattr(Variant, "reset", lambda self: [][0])
     assert "IndexError" in settled(workbench, "reset")["refusal"]
     assert "Traceback" in caplog.text
+
+
+def test_no_error_on_the_thread_leaves_a_cell_waiting(monkeypatch):
+    def fail(*_, **__):
+        raise LookupError
+
+    monkeypatch.setattr(logging.Logger, "handle", fail)  # On ipykernel 7.0.0 printing can fail too.
+    workbench = Workbench([explored().variant], on_state=fail, on_variant=fail)
+    workbench.command(SetOption("BLOCK", "64"))
+    assert workbench.wait(120) and workbench.view.compiled
+
+
+def test_undo_walks_back_through_every_change_and_redo_forward_again():
+    workbench = workbench_of(explored())
+    clicks = [
+        ("option", {"name": "BLOCK", "value": "64"}),
+        ("switch", {"step": "cse#1", "enabled": False}),
+        ("insert", {"text": "cse", "after": "inline#1"}),
+        ("move", {"step": "canonicalize#1", "by": 1}),
+        ("option", {"name": "preset", "value": "'reference'"}),
+    ]
+    codes = [
+        "ex",
+        *(settled(workbench, name, **details)["code"] for name, details in [*clicks, ("reset", {})]),
+    ]
+    assert codes[-1] == "ex" and len(set(codes)) == len(clicks) + 1
+    assert [settled(workbench, "undo")["code"] for _ in codes[1:]] == codes[-2::-1]
+    assert [settled(workbench, "redo")["code"] for _ in codes[1:]] == codes[1:]
