@@ -1,0 +1,47 @@
+"""Why a kernel is slow: causes read from its compiled code, each at its Python line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from explorer.investigations.base import Question, investigation
+from explorer.investigations.explain.detectors import DETECTORS
+from explorer.investigations.explain.finding import Finding
+from explorer.investigations.explain.report import Explanation
+from explorer.variants.variant import Variant
+
+__all__ = ["Explanation", "Finding", "explain"]
+
+_MOST_EVIDENCE = 3
+
+
+@investigation("Explain", Question.SLOW, "Find causes")
+def explain(variant: Variant) -> Explanation:
+    """Finds what slows the kernel, with the Python line and the cure. It runs nothing."""
+    trace = variant.compile()
+    detectors = [each for each in DETECTORS if each.needs_stage in trace.stages]
+    findings: list[Finding] = []
+    unchecked = []
+    if trace.error:
+        unchecked.append(f"The kernel does not compile, so not everything was checked: {trace.error}")
+    elif not detectors:
+        unchecked.append(f"Nothing was checked: no cause of slowness is known for {variant.target.name}.")
+    for detector in detectors:
+        try:
+            findings += detector.findings(variant)
+        except ValueError as error:
+            unchecked.append(f"Not checked for {detector.kind}: {error}")
+    ordered = sorted(findings, key=lambda finding: (-finding.cost, finding.line or 0))
+    return Explanation(_merge_repeats(ordered), tuple(unchecked))
+
+
+def _merge_repeats(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Unrolling and pipelining make many operations of one Python line."""
+    merged: dict[object, Finding] = {}
+    for finding in findings:
+        key = finding.kind, finding.place, finding.message
+        first = merged.get(key, finding)
+        evidence = tuple(dict.fromkeys([*first.evidence, *finding.evidence]))
+        merged[key] = replace(first, evidence=evidence[:_MOST_EVIDENCE])
+    return tuple(merged.values())

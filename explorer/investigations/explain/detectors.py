@@ -1,0 +1,25 @@
+"""Every detector: a module whose `findings(variant)` gives the findings of its kind.
+
+One runs only if the stage beside it was reached. If it cannot tell, it raises ValueError with the reason,
+which the report passes on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from explorer.investigations.explain import narrow_access
+from explorer.investigations.explain.finding import Finding
+from explorer.variants.variant import Variant
+
+
+class Detector(NamedTuple):
+    kind: str
+    needs_stage: str
+    findings: Callable[[Variant], Iterable[Finding]]
+
+
+DETECTORS = [
+    Detector("narrow-access", "ttgir", narrow_access.findings),
+]

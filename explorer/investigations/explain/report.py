@@ -1,0 +1,65 @@
+"""The findings of one variant, as text, as HTML and beside the Python."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from explorer.investigations.base import LineNote, Report, Status
+from explorer.investigations.explain.finding import Evidence, Finding
+from explorer.pipeline.places import with_cell_lines
+from explorer.render.markup import Html, ir_line, joined, paragraph, python_line, tag
+
+
+@dataclass(frozen=True)
+class Explanation(Report):
+    """`findings` has the most costly first. `unchecked` says what was not looked at, and why."""
+
+    findings: tuple[Finding, ...]
+    unchecked: tuple[str, ...] = ()
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self.findings)
+
+    def __len__(self) -> int:
+        return len(self.findings)
+
+    def __getitem__(self, index: int) -> Finding:
+        return self.findings[index]
+
+    @property
+    def status(self) -> Status:
+        if any(math.isinf(finding.cost) for finding in self):
+            return Status.FAILED
+        return Status.UNCHECKED if self.unchecked else Status.OK
+
+    @property
+    def _closing(self) -> list[str]:
+        nothing = [] if self.findings or self.unchecked else ["No known cause of slowness is in this code."]
+        return [*nothing, *self.unchecked]
+
+    def __str__(self) -> str:
+        return with_cell_lines("\n\n".join([*map(str, self), *self._closing]))
+
+    def html(self) -> Html:
+        return tag("div.tx-stack", map(_draw, self), map(paragraph, self._closing))
+
+    def line_notes(self) -> Iterable[LineNote]:
+        return [LineNote(each.place, "bad", f"{each.message} {each.advice}") for each in self if each.place]
+
+
+def _draw(finding: Finding) -> Html:
+    return tag(
+        "div.tx-finding",
+        tag("p", tag("b", finding.kind), finding.place and joined(" at ", python_line(*finding.place))),
+        paragraph(finding.message),
+        tag("p.tx-message.tx-advice", finding.advice),
+        map(_draw_evidence, finding.evidence),
+    )
+
+
+def _draw_evidence(evidence: Evidence) -> Html:
+    where = f"after {evidence.step}" if evidence.step else evidence.stage
+    link = ir_line(f"{where}, line {evidence.line}", evidence.stage, evidence.line, evidence.step)
+    return tag("p.tx-evidence", link, " ", tag("code", evidence.text, title=evidence.text))
