@@ -13,6 +13,7 @@ from explorer.investigations.ablate import Ablation, ablate
 from explorer.investigations.accesses import Accesses, accesses
 from explorer.investigations.bench import Benchmark, bench
 from explorer.investigations.bisect import Bisection, bisect
+from explorer.investigations.explain import Explanation, explain
 from explorer.investigations.layout import Layout, layout
 from explorer.investigations.llvm.passes import LlvmPasses, inside_llvm
 from explorer.investigations.llvm.remarks import Remarks, remarks
@@ -158,7 +159,7 @@ class Exploration:
         return layout(self.variant, value, step, line)
 
     def accesses(self, step: str | None = None) -> Accesses:
-        """The width of each global load and store in TTGIR, and what limits it."""
+        """The width of each global load, store and atomic in TTGIR, and what limits it."""
         return accesses(self.variant, step)
 
     # Changes
@@ -211,6 +212,10 @@ class Exploration:
 
     # Investigations
 
+    def explain(self) -> Explanation:
+        """What slows the kernel, the most costly first, each with its Python line and advice."""
+        return explain(self.variant)
+
     def bisect(
         self, rtol: float | None = None, atol: float | None = None, timeout: float = TIMEOUT
     ) -> Bisection:
@@ -234,7 +239,7 @@ class Exploration:
         return inside_llvm(self.variant)
 
     def remarks(self) -> Remarks:
-        """Which loops LLVM vectorised, and why not the others, at their Python lines."""
+        """What the compiler says at each Python line: LLVM of the CPU's loops, or Triton of a GPU's code."""
         return remarks(self.variant)
 
     # Keeping and showing

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from explorer.investigations import ablate, accesses, bench, bisect, layout, resources, run, sweep
+from explorer.investigations import ablate, accesses, bench, bisect, explain, layout, resources, run, sweep
 from explorer.investigations.base import Investigation, Report
 from explorer.investigations.llvm import passes, remarks
 
 _ALL: list[Investigation[..., Report]] = [
     run.run,
     bisect.bisect,
+    explain.explain,
     resources.resources,
     accesses.accesses,
     layout.layout,
