@@ -55,6 +55,14 @@ class LineNote:
     text: str
 
 
+@dataclass(frozen=True)
+class Heat:
+    """Shares of the time, by line of a stage's final text. The widget shows them in every pane's gutter."""
+
+    stage: str
+    shares: Mapping[int, float]  # Lines count from 1.
+
+
 class Report(Drawable):
     """What an investigation found. It is a dataclass, whose `str()` is its text in a terminal."""
 
@@ -73,6 +81,9 @@ class Report(Drawable):
 
     def line_notes(self) -> Iterable[LineNote]:
         return ()
+
+    def heat(self) -> Heat | None:
+        return None
 
     def inner_steps(self) -> Mapping[str, Sequence[tuple[str, str, str]]]:
         """For the pass list: by a step's id, the passes inside it, each as its name, input and output."""

@@ -221,6 +221,13 @@ class NoteState(TypedDict):
     text: str
 
 
+class HeatState(TypedDict):
+    """Shares of the time."""
+
+    places: dict[str, float]  # By line of Python.
+    rows: dict[str, dict[str, float]]  # By text, then by row: only of the code that was sampled.
+
+
 class VariantState(TypedDict):
     name: str
     label: str
@@ -232,6 +239,7 @@ class VariantState(TypedDict):
     python: str | None
     steps: list[StepState]
     annotations: dict[str, dict[str, list[NoteState]]]  # By text, then by line.
+    heat: HeatState | None
     error: ErrorState | None
 
 

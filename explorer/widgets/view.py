@@ -12,7 +12,8 @@ from explorer.render.documents import Documents
 from explorer.render.markup import place_name
 from explorer.variants.variant import Variant
 from explorer.widgets.arranging import inserted_ids
-from explorer.widgets.messages import ErrorState, NoteState, StepState, Tally, VariantState
+from explorer.widgets.heat import describe_heat
+from explorer.widgets.messages import ErrorState, HeatState, NoteState, StepState, Tally, VariantState
 
 FRONTEND = "frontend"
 
@@ -26,6 +27,7 @@ class VariantView:
         self.outlined = self.compiled = False
         self.python = documents.add_python(variant.origin.sources)
         self._line_notes: dict[str, list[LineNote]] = {}  # By the investigation that made them.
+        self._heat: HeatState | None = None
         self._steps: list[StepState] = []
         self._notes: list[str] = []
         self._targets = variant.target_names
@@ -97,6 +99,9 @@ class VariantView:
     def attach(self, investigation: str, report: Report) -> None:
         """Shows what a report has for the panes and the pass list."""
         self._line_notes = self._line_notes | {investigation: list(report.line_notes())}
+        if heat := report.heat():
+            text = self.variant.compile().stages[heat.stage]
+            self._heat = describe_heat(heat, self._documents.add(text) or "", text)
         inner = report.inner_steps()
         self._steps = [
             step | {"inner": self._inner(step, inner[step["id"]])} if step["id"] in inner else step
@@ -175,6 +180,7 @@ class VariantView:
             "python": self.python,
             "steps": list(map(step_of, self._steps)),
             "annotations": self._annotations(),
+            "heat": self._heat,
             "error": self._describe_error(self.error) if self.error else None,
         }
 
