@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Every benchmark but those that need a GPU.
-BENCHMARKS := $(filter-out gpu_matmul,$(basename $(notdir $(shell grep -l '"__main__"' benchmarks/*.py))))
+# Every benchmark but those that need a GPU, or files from outside.
+BENCHMARKS := $(filter-out gpu_matmul card_% outside_%,$(basename $(notdir $(shell grep -l '"__main__"' benchmarks/*.py))))
 
 # What Colab has, as github.com/googlecolab/backend-info lists it, and what those versions need besides.
 COLAB := ipython==7.34.0 ipykernel==6.17.1 ipywidgets==7.7.1 anywidget==0.9.21 traitlets==5.7.1 \

@@ -20,7 +20,6 @@ __all__ = [
 ]
 
 # Every `import triton` runs this file, so each public name is imported at its first use.
-# Every `import triton` runs this file, so each public name is imported at its first use.
 _HOMES = {
     "Cancelled": "explorer.running.jobs",
     "Exploration": "explorer.exploration",
