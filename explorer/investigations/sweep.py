@@ -18,7 +18,7 @@ from explorer.investigations.base import (
     typed_value,
     with_values,
 )
-from explorer.investigations.resources import figures_in, format_amount
+from explorer.investigations.resources import figures_in, format_amount, resources
 from explorer.investigations.run import run_variant
 from explorer.investigations.run.result import SIGNS
 from explorer.investigations.run.verdict import check
@@ -34,7 +34,10 @@ _PLOTTED_LINES = 4  # More cannot be told apart, and the table's bars serve alon
 
 @dataclass(frozen=True)
 class Point:
-    """`verdict` is a run's. Where the target cannot run, it is "unchecked" and there are only resources."""
+    """`verdict` is a run's. Where the target cannot run, it is "unchecked" and there are only resources.
+
+    A point that does not fit the card is an "error", with or without a GPU.
+    """
 
     settings: Mapping[str, Any]
     verdict: str
@@ -99,8 +102,7 @@ class Sweep(Report):
         return [remark for remark in first if others and all(remark in each for each in others)]
 
     def __str__(self) -> str:
-        wanted = ("instructions", "registers", "spills", "shared_memory")
-        figures = [name for name in wanted if any(name in point.resources for point in self.points)]
+        figures = figures_in((point.resources for point in self.points), besides="")
         best, shared = self.best, self._shared_remarks()
         rows = (
             [
@@ -152,7 +154,7 @@ class Sweep(Report):
                 wrong=point.verdict == "mismatch" or bool(point.warnings),
             )
             for point in self.points
-            if (amount := self._amount(point))
+            if point.verdict != "error" and (amount := self._amount(point))
         ]
         if not 0 < len({dot.series for dot in dots}) <= _PLOTTED_LINES:
             return None
@@ -226,9 +228,12 @@ def _measure(start: Variant, chosen: Mapping[str, Any], seconds: float, timeout:
     except ValueError as error:
         return Point(chosen, "error", message=str(error))
     specialisation = variant.specialisation
-    resources = specialisation.resources(trace)
+    used = resources(variant)
+    figures = used.meaningful
+    if used.cannot_launch:
+        return Point(chosen, "error", None, " ".join(used.cannot_launch), figures, (), variant.notes)
     if not trace.error and specialisation.why_not_runnable:
-        return Point(chosen, "unchecked", None, specialisation.why_not_runnable, resources, (), variant.notes)
+        return Point(chosen, "unchecked", None, specialisation.why_not_runnable, figures, (), variant.notes)
     result = run_variant(variant, None, None, timeout, seconds)
     if result.ok and result.interpreted and specialisation.notes:
         # On a fixed grid, smaller blocks do part of the work, and so does the interpreter.
@@ -241,7 +246,7 @@ def _measure(start: Variant, chosen: Mapping[str, Any], seconds: float, timeout:
         result.verdict,
         result.seconds or None,
         result.message,
-        resources,
+        figures,
         result.warnings,
         variant.notes,
     )

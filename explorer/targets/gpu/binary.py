@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 from explorer.pipeline import Trace
 from explorer.targets.base import LaunchError
+from explorer.targets.gpu import cards
+from explorer.targets.gpu.occupancy import needs_of, shortfalls_of
 from explorer.triton_adapter import modules
 from explorer.triton_adapter.ptxas import Ptxas, assemble
 
@@ -28,12 +30,16 @@ class Binary:
 
 
 def of(ptxas: Ptxas, trace: Trace) -> Binary:
-    """Raises LaunchError if the SASS was changed, and so is not what the PTX assembles to."""
+    """Raises LaunchError if the code is only a trap, or its SASS was changed and so is not the PTX's."""
     ptx, lowered = trace.stages["ptx"], trace.stages["llvm-mlir"]
     if any(step.edited or (step.inserted and step.changed) for step in trace.steps if step.stage == "sass"):
         raise LaunchError(
             "Changed SASS cannot run, since NVIDIA offers no assembler for it. Edit the PTX instead."
         )
+    if card := cards.find(f"cuda:{ptxas.target.arch}"):
+        for shortfall in shortfalls_of(needs_of(trace.stages), card):
+            if shortfall.is_trap:  # The driver would load it. It refuses the others itself.
+                raise LaunchError(str(shortfall))
     code = re.sub(r"//.*", "", ptx)
     entry = re.search(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{]*)", code)
     if not entry:

@@ -1,7 +1,7 @@
 """Reads what a compiled kernel uses out of its stages' texts.
 
-`registers` and `spills` (bytes) are for one thread, `shared_memory` (bytes) for one program. `loads` and
-`stores` count the instructions that touch global memory, by their width in bits.
+`registers` and `spills` (bytes) are for one thread, `shared_memory` (bytes) and `tensor_memory` (columns) for
+one program. `loads` and `stores` count the instructions that touch global memory, by their width in bits.
 """
 
 from __future__ import annotations
@@ -23,10 +23,12 @@ def of_sass(stages: Mapping[str, str]) -> dict[str, Any]:
     if "sass" not in stages:
         return {}
     sass = stages["sass"]
+    columns = int(modules.attribute(stages["llvm-mlir"], "ttg.tensor_memory_size") or 0)
     return {
         "registers": _largest(r"Used (\d+) registers", sass),
         "spills": _largest(r"(\d+) bytes spill stores", sass),
         "shared_memory": _shared(stages) + _largest(r"(\d+) bytes smem", sass),
+        **({"tensor_memory": columns} if columns else {}),
         "instructions": len(re.findall(r"^\s*/\*[0-9a-f]{4,}\*/\s+(?!NOP)\S", sass, re.MULTILINE)),
         **_by_width(ptx_accesses(stages["ptx"])),
     }
