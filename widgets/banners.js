@@ -39,11 +39,13 @@ export class Banners {
     const offers = live && variant.error?.step !== "frontend" && { differs, offered: history.offered };
     const remarks = [...state.notes, ...variant.notes, ...said].filter((text) => !this.dismissed.has(text));
     const errors = failures.map(({ error }) => error);
+    const unfit = [...new Set([variant, ...elsewhere])].flatMap(({ cannotLaunch }) => cannotLaunch);
     const facts = [source.gone, source.waiting, errors, refusal, problem, doubts, drafts, offers, remarks];
-    refill(this.element, facts, () => [
+    refill(this.element, [...facts, unfit], () => [
       source.gone && caution(h("b", {}, GONE), " Copy as code still has your changes."),
       source.waiting && caution(WAITING),
       failures.map((failed) => this.failure(failed)),
+      unfit.map((text) => alarm(sentence(h("b", {}, "✖ Does not fit."), " ", text))),
       refusal && alarm(sentence(h("b", {}, "Not done."), " ", refusal)),
       problem && alarm(sentence(problem)),
       doubts.map((text) => caution(text)),

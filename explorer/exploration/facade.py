@@ -14,6 +14,7 @@ from explorer.investigations.accesses import Accesses, accesses
 from explorer.investigations.bench import Benchmark, bench
 from explorer.investigations.bisect import Bisection, bisect
 from explorer.investigations.explain import Explanation, explain
+from explorer.investigations.fit import notes_on_fit
 from explorer.investigations.layout import Layout, layout
 from explorer.investigations.llvm.passes import LlvmPasses, inside_llvm
 from explorer.investigations.llvm.remarks import Remarks, remarks
@@ -96,8 +97,8 @@ class Exploration:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What may surprise, such as an edit that a later change has set aside."""
-        return self.variant.notes
+        """What may surprise, such as a kernel that does not fit its card, or an edit that is set aside."""
+        return (*notes_on_fit(self.variant), *self.variant.notes)
 
     # What the compiler makes of it
 

@@ -236,6 +236,7 @@ class VariantState(TypedDict):
     summary: str
     configs: int  # How many its autotuner has.
     notes: list[str]
+    cannotLaunch: list[str]  # Why it does not fit its card.
     python: str | None
     steps: list[StepState]
     annotations: dict[str, dict[str, list[NoteState]]]  # By text, then by line.

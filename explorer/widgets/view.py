@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from explorer.investigations.base import LineNote, Report
+from explorer.investigations.fit import notes_on_fit
 from explorer.ir.languages import language_of
 from explorer.pipeline import Failure, Place, StepResult
 from explorer.render.documents import Documents
@@ -30,6 +31,7 @@ class VariantView:
         self._heat: HeatState | None = None
         self._steps: list[StepState] = []
         self._notes: list[str] = []
+        self._cannot_launch: list[str] = []
         self._targets = variant.target_names
         self._configs = len(variant.origin.configs)
 
@@ -80,7 +82,7 @@ class VariantView:
                 self._steps[place] = step | {"status": "failed"}
             elif not step.get("text"):
                 self._steps[place] = step | {"status": "skipped"}
-        self.compiled = True
+        self._cannot_launch, self.compiled = list(notes_on_fit(self.variant)), True
 
     def _describe_result(self, result: StepResult, before: str | None) -> StepState:
         translates = bool(before and result.text) and language_of(
@@ -177,6 +179,7 @@ class VariantView:
             "summary": variant.summary,
             "configs": self._configs,
             "notes": self._notes,
+            "cannotLaunch": self._cannot_launch,
             "python": self.python,
             "steps": list(map(step_of, self._steps)),
             "annotations": self._annotations(),
