@@ -57,7 +57,7 @@ export class Banners {
 
   note(content, dismiss) {
     return h(
-      "div.tx-banner",
+      `${content}`.startsWith("⚠") ? "div.tx-banner.tx-caution" : "div.tx-banner",
       { role: "note" },
       sentence(content),
       dismiss && iconButton("close", "Dismiss", dismiss),

@@ -73,7 +73,7 @@ class Drawer:
             self._drawn = self._drawn | {name: _Drawn(view.variant, paragraph(explain(error)))}
 
     def draw(self, view: VariantView, name: str, report: Report) -> None:
-        verdict = _verdict_of(report, view.variant) if isinstance(report, RunResult) else None
+        verdict = _verdict_of(report) if isinstance(report, RunResult) else None
         view.attach(name, report)
         self._drawn = self._drawn | {name: _Drawn(view.variant, report.drawer_html(), report, verdict)}
 
@@ -104,11 +104,9 @@ class Drawer:
         return reports
 
 
-def _verdict_of(result: RunResult, variant: Variant) -> messages.VerdictState:
-    if not variant.compile().error and (reason := variant.specialisation.why_not_runnable):
-        return {"kind": "cannot", "text": "Cannot run", "reasons": [reason]}
-    kind = "doubtful" if result.ok and result.warnings else result.verdict
-    return {"kind": kind, "text": result.headline(brief=True), "reasons": list(result.warnings)}
+def _verdict_of(result: RunResult) -> messages.VerdictState:
+    reasons = [result.message] if result.cannot_run else list(result.warnings)
+    return {"kind": result.kind, "text": result.headline(brief=True), "reasons": reasons}
 
 
 def tools_for(view: VariantView) -> list[messages.ToolState]:

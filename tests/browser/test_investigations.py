@@ -66,6 +66,7 @@ def test_a_target_that_cannot_run_offers_the_cpu(lab):
     view = lab.explore('explored("add", "hip:gfx942")')
     view.button("Run").click()
     expect(view.find(".tx-verdict[data-verdict=cannot]")).to_contain_text("Cannot run")
+    expect(view.report.find(".tx-headline")).to_have_text("⊘ Cannot run")
     view.button("Run on the CPU").click()
     expect(view.find(".tx-verdict")).to_contain_text("matches NumPy")
 

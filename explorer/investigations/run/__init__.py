@@ -31,9 +31,8 @@ def run_variant(
     if variant.compile().error:
         return result
     if specialisation.why_not_runnable:
-        return replace(
-            result, runs_on_cpu=bool(specialisation.inputs) and not variant.target.shares_host_memory
-        )
+        runs_on_cpu = bool(specialisation.inputs) and not variant.target.shares_host_memory
+        return replace(result, cannot_run=True, runs_on_cpu=runs_on_cpu)
     hints = [step.warning for step in variant.pipeline.steps if not step.enabled and variant.changes]
     if result.verdict in ("match", "unchecked"):
         hints += variant.replayed.notes

@@ -37,6 +37,7 @@ class RunResult(Report):
     caveats: str = ""  # All of the message but the warnings, and what the headline says of a match.
     interpreted: bool = False  # The reference ran the same kernel: Triton's interpreter, or the CPU backend.
     warnings: tuple[str, ...] = ()  # Each reason to doubt this run.
+    cannot_run: bool = False  # The error is that it compiles, but has no card or no arguments to run with.
     runs_on_cpu: bool = False  # This target cannot run here, but the CPU could.
     warning_places: tuple[Place | None, ...] = ()  # The Python line of each warning.
     partly_checked: bool = False  # The check of bounds and races did not see all of this CPU run.
@@ -58,8 +59,13 @@ class RunResult(Report):
         return self.ok and bool(self.warnings)
 
     @property
+    def kind(self) -> str:
+        """The verdict, as finely as people are shown it: also "doubtful" and "cannot"."""
+        return "cannot" if self.cannot_run else "doubtful" if self.is_doubtful else self.verdict
+
+    @property
     def sign(self) -> str:
-        return "⚠" if self.is_doubtful else SIGNS[self.verdict]
+        return {**SIGNS, "doubtful": "⚠", "cannot": "⊘"}[self.kind]
 
     @property
     def seconds(self) -> float:
@@ -84,6 +90,8 @@ class RunResult(Report):
 
     def headline(self, brief: bool = False) -> str:
         """The verdict in a few words."""
+        if self.cannot_run:
+            return "Cannot run"
         reference = self.reference.partition(" (")[0] if brief else self.reference
         wrong = sum(comparison.count for comparison in self.comparisons)
         words = {
@@ -121,9 +129,8 @@ class RunResult(Report):
             for each in self.comparisons
             if each.count
         ]
-        kind = "doubtful" if self.is_doubtful else self.verdict
         words = [
-            tag("p.tx-headline", self.sign, " ", self.headline(), data_verdict=kind),
+            tag("p.tx-headline", self.sign, " ", self.headline(), data_verdict=self.kind),
             [paragraph(f"⚠ {warning}") for warning in self.warnings],
             paragraph(self.message if self.verdict == "error" else self.caveats),
             bool(rows) and table(["Compared", "Shape", "Wrong", "Max error", "Tolerance"], rows),
