@@ -129,7 +129,9 @@ class Baseline:
                 return pipeline.moved(step, after)
             case Edit(step, text, made_for):
                 if made_for != self.digest(pipeline.one(step).stage):
-                    raise ValueError("It was made for another target, or for other constexprs or options.")
+                    raise ValueError(
+                        "It was made for another target or Triton, or other constexprs or options."
+                    )
                 return pipeline.edited(step, text)
             case Insert(str(text), after):
                 return pipeline.with_step(self.parse_pass(text, pipeline.one(after)), after)

@@ -25,7 +25,7 @@ from explorer.pipeline import (
     trace_of,
 )
 from explorer.pipeline.changes import Override, PythonPass, SavedPass, check_size
-from explorer.running import jobs
+from explorer.running import jobs, tritons
 from explorer.running.worker import WorkerLost, compilers
 from explorer.triton_adapter.actions import invalid_ir_in
 from explorer.triton_adapter.knobs import present_knobs
@@ -35,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 
 def execute(action: Action, text: str, knobs: Knobs | None = None) -> Outcome:
-    knobs = present_knobs() if knobs is None else knobs
+    knobs = tritons.chosen_knobs() if knobs is None else knobs
     key = action, knobs
     if (known := cache.get(key, text)) is not None:
         return known

@@ -13,7 +13,7 @@ from explorer.frontend.arguments import Inputs
 from explorer.frontend.program import Program
 from explorer.pipeline import Failure, InvalidIR, Pipeline, Step, StepResult, Trace
 from explorer.pipeline.changes import Baseline
-from explorer.running import compiling, launching
+from explorer.running import compiling, launching, tritons
 from explorer.running.launching import LaunchResult
 from explorer.running.references import Answer, Given, Reference
 from explorer.running.rounding import Rounding, roundings
@@ -53,6 +53,8 @@ class Specialisation:
     @functools.cached_property
     def baseline(self) -> Baseline:
         pipeline = Pipeline(()) if self.failure else ask(self.target.pipeline, self.program)
+        if tritons.named_in(self.program.knobs):  # The CPU's steps otherwise take the knobs of the moment.
+            pipeline = Pipeline(tuple(replace(step, knobs=self.program.knobs) for step in pipeline.steps))
         return Baseline(pipeline, self._digest, functools.partial(_inserted_step, self.target, self.program))
 
     def _digest(self, stage: str) -> str:

@@ -22,7 +22,7 @@ from typing import Any, Generic, TypeVar
 
 from explorer.frontend.program import Program
 from explorer.pipeline import Knobs, Step
-from explorer.running import jobs
+from explorer.running import jobs, tritons
 from explorer.running.channel import Channel, decode
 from explorer.triton_adapter.knobs import knob_names, present_knobs
 
@@ -31,9 +31,21 @@ T = TypeVar("T")
 PATIENCE = 120.0  # Seconds for anything that has no timeout of its own, such as a pass.
 OUTPUT_LIMIT = 1 << 20
 _GRACE = 0.3  # A cancelled call may still finish for this long, which is quicker than starting a worker.
-_IDLE_LIMIT = 2
+_IDLE_LIMIT = 2  # For one Triton. Several have twice as many between them.
 _CALLS_PER_WORKER = 20_000  # LLVM and MLIR never free some of their memory, so workers retire.
-_START = "import sys; sys.path[:] = sys.argv[3:]; from explorer.running.serve import main; main()"
+# Another Triton's folder may be a whole environment, so it is on the path only while Triton loads.
+_START = """
+import sys
+sys.path[:] = sys.argv[4:]
+if sys.argv[3]:
+    import explorer, numpy, triton_ir_explorer_backend
+    sys.path.insert(0, sys.argv[3])
+    import triton
+    if sys.path.pop(0) not in triton.__file__:
+        sys.exit("It is no longer there.")
+from explorer.running.serve import main
+main()
+"""
 
 
 class WorkerLost(Exception):
@@ -68,14 +80,16 @@ class _Worker:
         path = [*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])]
         settings = {"TRITON_INTERPRET": str(int(interpreting)), "PYTHONIOENCODING": "utf-8"}
         inherited = {name: os.environ[name] for name in os.environ.keys() - knob_names()}
+        self.triton = tritons.named_in(knobs)
+        folder = self.triton.folder if self.triton else ""
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", _START, str(theirs.fileno()), str(os.getpid()), *path],
+                [sys.executable, "-c", _START, str(theirs.fileno()), str(os.getpid()), folder, *path],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=inherited | dict(knobs) | settings,
+                env=inherited | dict(tritons.variables_in(knobs)) | settings,
                 start_new_session=True,  # An interrupt is for the user's process, which then ends this one.
             )
         self.channel, self.calls, self.knobs = Channel(ours), 0, knobs
@@ -163,8 +177,12 @@ def _starter(process: int) -> queue.SimpleQueue[tuple[Future[_Worker], bool, Kno
 
 
 def _knobs_for(args: tuple[Any, ...]) -> Knobs:
-    carried = (arg.knobs for arg in args if isinstance(arg, Program | Step) and arg.knobs is not None)
-    return knobs if (knobs := next(carried, None)) is not None else present_knobs()
+    """A program or step with no knobs is this process's own Triton's."""
+    carried = [arg.knobs for arg in args if isinstance(arg, Program | Step)]
+    if not carried:
+        return tritons.chosen_knobs()
+    known = [knobs for knobs in carried if knobs is not None]
+    return known[0] if known else present_knobs()
 
 
 class WorkerPool:
@@ -182,7 +200,7 @@ class WorkerPool:
 
     def warm(self, knobs: Knobs | None = None) -> None:
         """Have a worker loading, if none is ready."""
-        knobs = present_knobs() if knobs is None else knobs
+        knobs = tritons.chosen_knobs() if knobs is None else knobs
         with self._lock:
             if all(worker.knobs != knobs for worker in self._idle):
                 self._keep(self._start(knobs))
@@ -197,7 +215,7 @@ class WorkerPool:
     ) -> Reply[T]:
         """Raises WorkerLost. A `fragile` call that fails may have damaged its worker, which is replaced.
 
-        Unless given, the knobs are those of a program or step among `args`, or else those set now.
+        Unless given, the knobs are those of a program or step among `args`, or else those chosen now.
         """
         jobs.stop_if_cancelled()
         worker, sound = self._borrow(_knobs_for(args) if knobs is None else knobs), False
@@ -231,8 +249,11 @@ class WorkerPool:
 
     def _keep(self, worker: _Worker) -> None:
         self._idle.append(worker)
-        if len(self._idle) > _IDLE_LIMIT:
-            self._idle.pop(0).end()
+        alike = [each for each in self._idle if each.triton == worker.triton]
+        if len(alike) > _IDLE_LIMIT or len(self._idle) > 2 * _IDLE_LIMIT:
+            oldest = (alike if len(alike) > _IDLE_LIMIT else self._idle)[0]
+            self._idle.remove(oldest)
+            oldest.end()
 
     def close(self) -> None:
         with self._lock:

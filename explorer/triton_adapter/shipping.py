@@ -42,6 +42,8 @@ def unpack(packed: bytes) -> Any:
 
 class _Packer(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        if type(value) is triton.language.dtype:  # Its fields differ between releases.
+            return triton.language.dtype, (value.name,)
         if not kernels.is_jitted(value):
             return super().reducer_override(value)
         python = value.fn
@@ -52,7 +54,7 @@ class _Packer(cloudpickle.Pickler):
         settings = value.kwargs if kernels.is_interpreted(value) else vars(value)
         jit = None if isinstance(value, ConstexprFunction) else {key: settings[key] for key in _JIT_SETTINGS}
         code = marshal.dumps(python.__code__.replace(co_firstlineno=line))  # cloudpickle drops the file name.
-        recipe = (code, text, facts, jit)
+        recipe = (code, text, facts, jit, jit is not None and _is_gluon(value))
         # The scope comes second, as state, because it may name this very function.
         return _decorated, recipe, kernels.scope_of(value), None, None, _fill_scope
 
@@ -61,7 +63,13 @@ def _imported(module: str, name: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
-def _decorated(marshalled: bytes, text: str, facts: dict[str, Any], jit: dict[str, Any] | None) -> Any:
+def _is_gluon(function: Any) -> bool:
+    return not kernels.is_interpreted(function) and function.is_gluon()
+
+
+def _decorated(
+    marshalled: bytes, text: str, facts: dict[str, Any], jit: dict[str, Any] | None, is_gluon: bool
+) -> Any:
     code = marshal.loads(marshalled)
     lines, own = _files.setdefault(code.co_filename, []), (text.rstrip() + "\n").splitlines(keepends=True)
     start = code.co_firstlineno - 1
@@ -73,7 +81,10 @@ def _decorated(marshalled: bytes, text: str, facts: dict[str, Any], jit: dict[st
     python = types.FunctionType(code, scope, closure=tuple(types.CellType(None) for _ in code.co_freevars))
     for name, fact in facts.items():
         setattr(python, name, fact)
-    return triton.constexpr_function(python) if jit is None else triton.jit(python, **jit)
+    if jit is None:
+        return triton.constexpr_function(python)
+    decorator = _imported("triton.experimental.gluon", "jit") if is_gluon else triton.jit
+    return decorator(python, **jit)
 
 
 def _fill_scope(function: Any, scope: dict[str, Any]) -> None:

@@ -27,9 +27,11 @@ from explorer.pipeline.changes import (
     SavedPass,
     Switch,
 )
+from explorer.running import tritons
 from explorer.running.references import INTERPRETER, Answer
 from explorer.running.specialisation import TIMEOUT
 from explorer.system.files import replacing
+from explorer.triton_adapter import installs
 from explorer.triton_adapter.kernels import Source
 from explorer.triton_adapter.knobs import present_knobs
 from explorer.variants.compiler import Compiler
@@ -69,11 +71,9 @@ _RECORD_NAMES = {record: name for name, record in _RECORDS.items()}
 
 def save(variant: Variant, path: str | os.PathLike[str]) -> None:
     specialisation, trace = variant.specialisation, variant.compile()
-    answer = (
-        specialisation.reference.answer(TIMEOUT)
-        if specialisation.inputs and not specialisation.failure
-        else Answer()
-    )
+    has_answer = specialisation.inputs and not specialisation.failure
+    with variant.in_its_triton():
+        answer = specialisation.reference.answer(TIMEOUT) if has_answer else Answer()
     contents = {
         "target": specialisation.target.name,
         "program": dataclasses.replace(specialisation.program, knobs=None),
@@ -232,6 +232,14 @@ def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
     return manifest
 
 
+def _known_triton(version: str) -> installs.Install | None:
+    """The file's own, if the user has put it among theirs. A file never names a folder to load code from."""
+    if version == Compiler.present().triton or installs.release_of(version) < installs.OLDEST:
+        return None
+    fitting = (each for each in installs.known() if each.version == version)
+    return next((dataclasses.replace(each, given=version) for each in fitting), None)
+
+
 def _variant(
     triton: str,
     target: str,
@@ -263,8 +271,8 @@ def _variant(
         found = targets.find(target)
     except ValueError:
         raise _Refused(f"is for the target {target}, which is not installed here.") from None
-    variant = dataclasses.replace(
-        Variant.of(origin, found), changes=changes, first_compiler=Compiler(triton, knobs)
-    )
+    with tritons.using(_known_triton(triton)):
+        variant = Variant.of(origin, found)
+    variant = dataclasses.replace(variant, changes=changes, first_compiler=Compiler(triton, knobs))
     variant.trace, variant.saved_notes = trace, notes
     return variant

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,15 +28,17 @@ from explorer.pipeline.changes import (
     clean_text,
     quoted,
 )
-from explorer.running import launching
+from explorer.running import launching, tritons
 from explorer.running.references import Expect, fits
 from explorer.running.specialisation import Specialisation
-from explorer.targets.base import Target
-from explorer.triton_adapter.backends import TRITON_VERSION
+from explorer.targets.base import Option, Target
+from explorer.triton_adapter import installs
 from explorer.triton_adapter.calls import KernelCall
-from explorer.triton_adapter.knobs import forbids_fp_fusion, not_followed, present_knobs
-from explorer.variants.compiler import Compiler, note_on_saved, notes_on_compiled
-from explorer.variants.origins import FromLaunch, Origin, option_names
+from explorer.triton_adapter.installs import Install
+from explorer.triton_adapter.knobs import forbids_fp_fusion, not_followed
+from explorer.variants.compiler import Compiler, find_triton, note_on_saved, notes_on_compiled
+from explorer.variants.frontends import non_default, option_names, options_of
+from explorer.variants.origins import FromLaunch, Origin
 from explorer.variants.overrides import read_override, with_override
 
 
@@ -48,6 +52,9 @@ class Variant:
     first_compiler: Compiler
     settings: Mapping[str, Any] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
+    triton: Install | None = None  # None is the one that this process has imported.
+    first_triton: Install | None = None
+    given_options: Mapping[str, Any] = field(default_factory=dict)  # Those that it had under other Tritons.
     trace: Trace | None = field(default=None, init=False)
     reports: dict[str, Any] = field(default_factory=dict, init=False)
     saved_notes: tuple[str, ...] | None = field(default=None, init=False)  # With a trace from a file.
@@ -55,7 +62,10 @@ class Variant:
 
     @classmethod
     def of(cls, origin: Origin, target: Target) -> Variant:
-        return cls(origin, _specialise(origin, target, {}), target.name, Compiler.present())
+        """Its Triton is the chosen one."""
+        triton = tritons.chosen()
+        specialisation, compiler = _specialise(origin, target, {}, triton), Compiler.present(triton)
+        return cls(origin, specialisation, target.name, compiler, triton=triton, first_triton=triton)
 
     @classmethod
     def of_call(cls, call: KernelCall, target: Target, expect: Any = None, strict: bool = True) -> Variant:
@@ -82,10 +92,25 @@ class Variant:
         return list(dict.fromkeys([*targets.names(), self.target.name]))
 
     @property
+    def options(self) -> tuple[Option, ...]:
+        with self.in_its_triton():
+            return options_of(self.target)
+
+    @property
     def option_values(self) -> dict[str, Any]:
-        return {
-            each.name: self.program.options.get(each.name, each.default) for each in self.target.options()
-        }
+        return {each.name: self.program.options.get(each.name, each.default) for each in self.options}
+
+    def in_its_triton(self) -> AbstractContextManager[None]:
+        """In this block, `ask` goes to the Triton that can read this variant's texts."""
+        return tritons.using(self.triton)
+
+    @property
+    def triton_name(self) -> str | None:
+        """Such as "Triton 3.6.0", for texts that this process's own Triton did not make."""
+        version, own = self.compiler.triton, Compiler.present().triton
+        if version != own:
+            return f"Triton {version}"
+        return f"Triton {version} in {self.triton.folder}" if self.triton else None
 
     @property
     def is_as_saved(self) -> bool:
@@ -94,7 +119,7 @@ class Variant:
     @property
     def compiler(self) -> Compiler:
         """What makes its trace."""
-        return self.first_compiler if self.is_as_saved else Compiler(TRITON_VERSION, self.program.knobs or ())
+        return self.first_compiler if self.is_as_saved else Compiler.of(self.triton, self.program.knobs)
 
     @property
     def baseline(self) -> Baseline:
@@ -118,7 +143,7 @@ class Variant:
     @property
     def notes(self) -> tuple[str, ...]:
         if self.saved_notes is not None:
-            return (*self.saved_notes, *note_on_saved(self.compiler))
+            return (*self.saved_notes, *note_on_saved(self.compiler, self.triton))
         return (*self.lasting_notes, *notes_on_compiled(self.first_compiler, self.compiler))
 
     @property
@@ -126,13 +151,24 @@ class Variant:
         """The notes that hold in any process, and so are saved."""
         if self.saved_notes is not None:
             return self.saved_notes
-        notes = [*self.specialisation.notes, *not_followed(self.compiler.knobs)]
+        notes = [*self.specialisation.notes, *not_followed(self.compiler.knobs), *self._notes_on_triton()]
         override = self.program.override
         if self.specialisation.failure:
             return tuple(notes)
         if override and not with_override(self.specialisation.baseline.pipeline, override):
             notes.append(f"ir_override has no effect: {self.target.name} has no stage for {override.path}.")
         return (*notes, *(self.replayed.notes if self.changes else ()))
+
+    def _notes_on_triton(self) -> list[str]:
+        if not (self.triton or self.given_options):
+            return []
+        with self.in_its_triton():
+            names = option_names(self.target)
+        lost = [name for name in self.given_options if name not in names]
+        return installs.notes_on(self.triton) + [
+            f"{name} is left out: Triton {self.compiler.triton} has no such option for {self.target.name}."
+            for name in lost
+        ]
 
     def compile(self, on_step: Callable[[StepResult], None] | None = None) -> Trace:
         if self.trace is None:
@@ -229,13 +265,15 @@ class Variant:
         if not fits(expect, self.origin.launch.snapshot.values, inputs.arrays):
             return None
         origin = FromLaunch(self.origin.launch, expect)
-        return replace(self, origin=origin, specialisation=_specialise(origin, self.target, self.settings))
+        specialisation = _specialise(origin, self.target, self.settings, self.triton)
+        return replace(self, origin=origin, specialisation=specialisation)
 
     def reset(self) -> Variant:
         return replace(self, changes=())
 
     def with_settings(self, new: Mapping[str, Any]) -> Variant:
-        self.origin.check_names(self.target, list(new))
+        with self.in_its_triton():
+            self.origin.check_names(self.target, list(new))
         return self._respecialise(self.target, {**self.settings, **new})
 
     def with_target(self, target: Target) -> Variant:
@@ -243,8 +281,16 @@ class Variant:
             return self
         return self._respecialise(target, self.settings)
 
+    def with_triton(self, folder_or_version: str | os.PathLike[str]) -> Variant:
+        triton = find_triton(folder_or_version)
+        first = replace(self.first_compiler, triton=Compiler.present(triton).triton)  # This is no surprise.
+        moved = replace(self, triton=triton, first_compiler=first)
+        with self.in_its_triton():
+            given = {**self.given_options, **non_default(self.target, self.program.options)}
+        return replace(moved, given_options=given)._respecialise(self.target, self.settings)
+
     def _respecialise(self, target: Target, settings: Mapping[str, Any]) -> Variant:
-        specialisation = _specialise(self.origin, target, settings)
+        specialisation = _specialise(self.origin, target, settings, self.triton)
         return replace(self, specialisation=specialisation, settings=settings)._check_saved_passes()
 
     def _check_saved_passes(self) -> Variant:
@@ -269,7 +315,7 @@ class Variant:
             or self.changes
         ):
             return "", None
-        checked = self.origin.specialise(specialisation.target, {**self.settings, "debug": True})
+        checked = _specialise(self.origin, self.target, {**self.settings, "debug": True}, self.triton)
         trace = checked.compile(checked.baseline.pipeline)
         if trace.error or not checked.inputs:
             return "", None
@@ -284,12 +330,27 @@ class Variant:
 
     @property
     def summary(self) -> str:
-        return self.target.name + "".join(
-            call for call in self._calls(brief=True) if "with_target" not in call
+        return self.described(self.triton_name)
+
+    def described(self, triton_name: str | None) -> str:
+        calls = (
+            call for call in self._calls(brief=True) if not call.startswith((".with_target", ".with_triton"))
         )
+        return self.target.name + "".join(calls) + (f" ({triton_name})" if triton_name else "")
+
+    def summaries(self, other: Variant) -> tuple[str, str]:
+        """Its own and the other's, for the head of a diff. If their Tritons differ, both are named."""
+        if self.triton_name == other.triton_name:
+            return self.summary, other.summary
+        ours, theirs = (each.triton_name or f"Triton {each.compiler.triton}" for each in (self, other))
+        return self.described(ours), other.described(theirs)
 
     def _calls(self, brief: bool) -> list[str]:
         specialisation, calls = self.specialisation, []
+        if self.triton != self.first_triton:
+            calls.append(
+                f".with_triton({quoted(self.triton.given if self.triton else self.compiler.triton)})"
+            )
         if specialisation.target.name != self.first_target:
             calls.append(f".with_target({quoted(specialisation.target.name)})")
         in_use = {*specialisation.constexprs, *specialisation.program.options}
@@ -313,9 +374,12 @@ class Variant:
         return f"{program.name}{grid or ''}({', '.join(parts)})" if parts else program.name
 
 
-def _specialise(origin: Origin, target: Target, settings: Mapping[str, Any]) -> Specialisation:
+def _specialise(
+    origin: Origin, target: Target, settings: Mapping[str, Any], triton: Install | None
+) -> Specialisation:
     """Compiling is lazy, so the program takes with it what a launch would read now: knobs, and a file."""
-    specialisation = origin.specialise(target, settings)
+    with tritons.using(triton):
+        specialisation, knobs = origin.specialise(target, settings), tritons.chosen_knobs()
     options, override = dict(specialisation.program.options), specialisation.program.override
     if forbids_fp_fusion(options.get("enable_fp_fusion")) and "enable_fp_fusion" in option_names(target):
         options["enable_fp_fusion"] = False
@@ -323,7 +387,7 @@ def _specialise(origin: Origin, target: Target, settings: Mapping[str, Any]) -> 
         override = None
     elif not override or "ir_override" in settings:  # A saved program has its file's text already.
         override = read_override(path)
-    program = replace(specialisation.program, options=options, knobs=present_knobs(), override=override)
+    program = replace(specialisation.program, options=options, knobs=knobs, override=override)
     return replace(specialisation, program=program)
 
 
