@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -37,6 +38,19 @@ class PlacedInputs:
     def address(self, array: Array) -> int:
         """The host address that the kernel's pointer has."""
         return self.regions[array.region].ctypes.data + array.offset
+
+
+@dataclass(frozen=True)
+class Samples:
+    """How often running code was found at each line of a stage's text, and with which stall reason.
+
+    The line is None for code that is not in that text. The reason is empty if the target gives none.
+    """
+
+    stage: str
+    counts: Mapping[tuple[int | None, str], int]
+    launches: int
+    dropped: int = 0
 
 
 class LaunchError(Exception):
@@ -95,6 +109,12 @@ class Target(ABC):
         The regions numbered in `written` are put back before each launch, since a kernel may not be
         repeatable on its own output. Warm-up is not counted.
         """
+
+    def sample(
+        self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
+    ) -> Samples:
+        """In the worker: where the time goes, over launches such as `time` makes."""
+        raise LaunchError(f"{self.name} has no profiler.")
 
     def uses_tf32(self, program: Program, trace: Trace) -> bool:
         """Whether some fp32 dot is computed with 10 bits of mantissa, which widens the tolerance."""

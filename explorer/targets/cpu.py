@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from explorer.cpu.options import PRESETS, CpuOptions
 from explorer.frontend.arguments import Argument, Array, Descriptor
 from explorer.frontend.program import Parameter, Program
 from explorer.pipeline import InvalidIR, Pipeline, Step, Trace
-from explorer.targets.base import LaunchError, Option, PlacedInputs, Target
+from explorer.targets.base import LaunchError, Option, PlacedInputs, Samples, Target
 
 _INSTRUCTION = re.compile(r"^[ \t]+[a-z]", re.MULTILINE)
 _MOST_SAMPLES = 2000
@@ -76,14 +77,40 @@ class CpuTarget(Target):
     def time(
         self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
     ) -> list[float]:
-        launch, samples = _launcher(self, program, trace, call), list[float]()
-        originals = {number: call.regions[number].copy() for number in written}
-        end = time.perf_counter() + budget
-        while not samples or (time.perf_counter() < end and len(samples) < _MOST_SAMPLES):
-            samples.append(launch())
-            for number, original in originals.items():
-                call.regions[number][:] = original
-        return samples
+        launches = _repeat(_launcher(self, program, trace, call), call, written, budget)
+        return list(itertools.islice(launches, _MOST_SAMPLES))
+
+    def sample(
+        self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
+    ) -> Samples:
+        from explorer.cpu.runtime import KernelError
+        from explorer.cpu.runtime.sampling import SampledKernel
+
+        signature = {parameter.name: parameter.type for parameter in program.parameters}
+        try:
+            kernel = SampledKernel(trace.stages["asm"], abi.entry_symbol(program.name), signature)
+            launch = _launcher(self, program, trace, call, kernel)
+            list(_repeat(launch, call, written, 0))  # The first launch pays for fresh pages and threads.
+            with kernel.sampling() as counts:
+                launches = sum(1 for _ in _repeat(launch, call, written, budget))
+        except KernelError as error:
+            raise LaunchError(str(error)) from None
+        return Samples("asm", {(line, ""): count for line, count in counts.items()}, launches)
+
+
+def _repeat(
+    launch: Callable[[], float], call: PlacedInputs, written: tuple[int, ...], budget: float
+) -> Iterator[float]:
+    """The seconds of each launch that starts within the budget. What it wrote is put back."""
+    originals = {number: call.regions[number].copy() for number in written}
+    end = time.perf_counter() + budget
+    while True:
+        seconds = launch()
+        for number, original in originals.items():
+            call.regions[number][:] = original
+        yield seconds
+        if time.perf_counter() >= end:
+            return
 
 
 @functools.lru_cache(maxsize=32)
@@ -126,11 +153,13 @@ def passed(argument: Argument, call: PlacedInputs) -> Any:
     return argument.view(call.regions[argument.region]) if isinstance(argument, Array) else argument
 
 
-def _launcher(target: CpuTarget, program: Program, trace: Trace, call: PlacedInputs) -> Callable[[], float]:
+def _launcher(
+    target: CpuTarget, program: Program, trace: Trace, call: PlacedInputs, kernel: Any = None
+) -> Callable[[], float]:
     """A function that launches once, and returns the seconds that took."""
     from explorer.cpu.runtime import KernelError
 
-    kernel = load(trace.stages["asm"], program.name, program.parameters)
+    kernel = kernel or load(trace.stages["asm"], program.name, program.parameters)
     options, arguments = CpuOptions.of(program.options), [passed(each, call) for each in call.arguments]
     threads = 1 if options.preset == "reference" else target.threads
     show = functools.partial(print, flush=True)  # What was printed must outlive a crash.

@@ -28,12 +28,14 @@ class Kernel:
     `code` is the assembly text, or an object file made from it. Bad code raises KernelError.
     """
 
-    def __init__(self, code: str | bytes, symbol: str, signature: Mapping[Any, Any]) -> None:
+    def __init__(
+        self, code: str | bytes, symbol: str, signature: Mapping[Any, Any], also_export: Iterable[str] = ()
+    ) -> None:
         object_file = linking.assemble_apart(code) if isinstance(code, str) else code
         self._signature = ArgumentSlots(signature)
         self._types = tuple(llvm_type(slot.type) for slot in self._signature.slots)
         defined, needed = linking.symbols(object_file)
-        exports = [symbol, *defined & {abi.SITES}]
+        exports = [symbol, *also_export, *defined & {abi.SITES}]
         with linking.LOCK:
             self._run = pool().launch
             checks = memory_checks.symbols()[0] if abi.SITES in defined else {}

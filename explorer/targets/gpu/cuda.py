@@ -10,8 +10,8 @@ from typing import Any
 from explorer.frontend.arguments import Descriptor
 from explorer.frontend.program import Program
 from explorer.pipeline import Step, Trace
-from explorer.targets.base import PlacedInputs
-from explorer.targets.gpu import binary, driver, resources
+from explorer.targets.base import PlacedInputs, Samples
+from explorer.targets.gpu import binary, driver, resources, sampling
 from explorer.targets.gpu.launch import DeviceLaunch
 from explorer.targets.gpu.target import RecordedTarget
 from explorer.triton_adapter import actions, modules
@@ -68,6 +68,15 @@ class CudaTarget(RecordedTarget):
     ) -> list[float]:
         with self._loaded(program, trace, call) as launch:
             return launch.time(written, budget)
+
+    def sample(
+        self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
+    ) -> Samples:
+        sass = trace.stages["sass"]
+        with self._loaded(program, trace, call) as launch:
+            ptxas = Ptxas(self.triton_target, self.settled(program.options))
+            sampling.check_same_code(sass, ptxas(trace.stages["ptx"]))
+            return sampling.sample(sass, lambda: launch.time(written, budget / 4), budget)
 
     @contextlib.contextmanager
     def _loaded(self, program: Program, trace: Trace, call: PlacedInputs) -> Iterator[DeviceLaunch]:
