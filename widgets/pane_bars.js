@@ -77,13 +77,14 @@ export class PaneBars {
   drawFooter() {
     const { explorer, pane } = this;
     const { choice } = pane;
-    const { target, targets } = explorer.state.variant;
+    const { target, targets, triton } = explorer.state.variant;
     const others = targets.filter((name) => name !== target && (explorer.live || name === choice.target));
     const choices = [[null, target], ...others.map((name) => [name, name])];
     const ifShown = (action) => () =>
       pane.code.view && !pane.code.element.hidden && action().catch(unlessOutdated);
-    refill(this.actions, [choices, choice.target, choice.widened], () => [
+    refill(this.actions, [choices, choice.target, choice.widened, triton], () => [
       select(`${pane.name} target`, choices, choice.target, (name) => pane.choose({ target: name })),
+      triton && h("span.tx-triton", { title: triton }, triton),
       iconButton(
         "copy",
         "Copy text",

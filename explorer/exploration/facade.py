@@ -63,6 +63,11 @@ class Exploration:
         return self.variant.target_names
 
     @property
+    def triton_version(self) -> str:
+        """Of the Triton that made its texts."""
+        return self.variant.compiler.triton
+
+    @property
     def program(self) -> Program:
         """What the frontend made, before any pass."""
         return self.variant.program
@@ -84,7 +89,7 @@ class Exploration:
     @property
     def options(self) -> tuple[Option, ...]:
         """The target's main options, with their defaults and choices."""
-        return self.variant.target.options()
+        return self.variant.options
 
     @property
     def option_values(self) -> dict[str, Any]:
@@ -143,7 +148,8 @@ class Exploration:
             trace, step = self.variant.through(other)
             if not step.text:
                 raise ValueError(f"There is no text after {step.id}, because {trace.error}")
-            return DrawableDiff(trace.before(step.id), step.text, f"before {step.id}", f"after {step.id}")
+            name = f"{step.id} ({self.variant.triton_name})" if self.variant.triton_name else step.id
+            return DrawableDiff(trace.before(step.id), step.text, f"before {name}", f"after {name}")
         if stage is None or stage not in self.stages or stage not in other.stages:
             shared = [name for name in self.stages if name in other.stages]
             if stage is not None or not shared:
@@ -152,7 +158,7 @@ class Exploration:
         return DrawableDiff(
             self.stages[stage],
             other.stages[stage],
-            *(f"{stage}: {ex.variant.summary}" for ex in (self, other)),
+            *(f"{stage}: {summary}" for summary in self.variant.summaries(other.variant)),
         )
 
     def layout(self, value: str, step: str | None = None, line: int | None = None) -> Layout:
@@ -177,6 +183,10 @@ class Exploration:
 
     def with_target(self, target: str) -> Exploration:
         return Exploration(self.variant.with_target(targets.find(target)))
+
+    def with_triton(self, folder_or_version: File) -> Exploration:
+        """The same launch under another Triton, such as "3.6". A missing one gives its pip command."""
+        return Exploration(self.variant.with_triton(folder_or_version))
 
     def edited(self, step: str, text: str | None) -> Exploration:
         """Replace the IR after a step, and carry on from there. None takes an edit back."""

@@ -185,7 +185,8 @@ class Investigation(Generic[Arguments, Found]):
         return (self.compute.__doc__ or "").partition("\n")[0]
 
     def __call__(self, variant: Variant, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Found:
-        variant.reports[self.name] = report = self.compute(variant, *args, **kwargs)
+        with variant.in_its_triton():
+            variant.reports[self.name] = report = self.compute(variant, *args, **kwargs)
         return report
 
     def read_inputs(self, typed: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from typing import Any
 
 from explorer import targets
 from explorer.investigations.base import typed_value, with_values
-from explorer.targets.base import Target
 from explorer.variants.variant import Variant
 from explorer.widgets.history import Revision
 from explorer.widgets.messages import ControlState, SetOption
@@ -22,14 +21,14 @@ def controls_of(revision: Revision, pane_targets: Sequence[str]) -> list[Control
     """The variant's own, and then the main or changed options that act only on a pane's target."""
     variant, changed = revision.variant, revision.settings
     first = _values(revision.start.with_target(variant.target)) if changed else {}
-    controls = list(_describe(variant.target, _values(variant), first, changed))
+    controls = list(_describe(variant, _values(variant), first, changed))
     for name in pane_targets:
         with suppress(ValueError):  # The pane says why it cannot show that target.
             start = revision.start.with_target(targets.find(name))
             first, known = _values(start), {control["name"] for control in controls}
             controls += [
                 control | {"target": name, "prominent": True}
-                for control in _describe(start.target, {**first, **variant.settings}, first, changed)
+                for control in _describe(start, {**first, **variant.settings}, first, changed)
                 if control["name"] in start.option_values.keys() - known
                 and (control["prominent"] or control["name"] in changed)
             ]
@@ -41,10 +40,10 @@ def _values(variant: Variant) -> dict[str, Any]:
 
 
 def _describe(
-    target: Target, values: Mapping[str, Any], first: Mapping[str, Any], changed: Mapping[str, Any]
+    variant: Variant, values: Mapping[str, Any], first: Mapping[str, Any], changed: Mapping[str, Any]
 ) -> Iterator[ControlState]:
     """Values travel as Python source. One that cannot be typed in, such as a dtype, is only shown."""
-    choices = {option.name: option.choices for option in target.options()}
+    choices = {option.name: option.choices for option in variant.options}
     constexprs = [name for name in values if name not in choices]
     prominent = [name for name in _PROMINENT_OPTIONS if name in choices]
     if len(prominent) + len(constexprs) <= _PROMINENT_CONTROLS:

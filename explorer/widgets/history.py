@@ -113,4 +113,5 @@ def _step(before: Variant, after: Variant) -> str:
     if before.origin is not after.origin:
         return f"opening {after.program.name}"
     target = [f"target {after.target.name}"] * (before.target.name != after.target.name)
-    return ", ".join([*target, *Revision(before, after).phrases]) or "no change"
+    triton = [f"Triton {after.compiler.triton}"] * (before.triton != after.triton)
+    return ", ".join([*triton, *target, *Revision(before, after).phrases]) or "no change"

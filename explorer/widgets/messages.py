@@ -234,6 +234,7 @@ class VariantState(TypedDict):
     target: str
     targets: list[str]
     summary: str
+    triton: str | None  # Such as "Triton 3.6.0", if it is not the notebook's own.
     configs: int  # How many its autotuner has.
     notes: list[str]
     cannotLaunch: list[str]  # Why it does not fit its card.

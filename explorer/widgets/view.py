@@ -177,6 +177,7 @@ class VariantView:
             "target": variant.target.name,
             "targets": self._targets,
             "summary": variant.summary,
+            "triton": variant.triton_name,
             "configs": self._configs,
             "notes": self._notes,
             "cannotLaunch": self._cannot_launch,
