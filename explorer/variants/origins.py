@@ -11,41 +11,21 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from explorer import targets
-from explorer.frontend import generate
 from explorer.frontend.arguments import Inputs
 from explorer.frontend.launch import Launch
 from explorer.frontend.program import Program
 from explorer.pipeline import Failure, unknown_name
-from explorer.running import cpu_reference
+from explorer.running import cpu_reference, tritons
 from explorer.running.launching import LaunchResult
 from explorer.running.references import Answer, Computed, Given, Interpreted, Reference, answer_of
 from explorer.running.specialisation import TIMEOUT, AsWritten, Specialisation
-from explorer.running.worker import ask
 from explorer.targets.base import Target
-from explorer.triton_adapter import kernels, shipping
-from explorer.triton_adapter.backends import default_options, parse_options
-from explorer.triton_adapter.frontend import Signature, ambient_options, signature_of
+from explorer.triton_adapter import kernels
+from explorer.triton_adapter.frontend import Signature, ambient_options
 from explorer.triton_adapter.kernels import Source
+from explorer.variants.frontends import option_names, options_among, program_of
 
 _READ_BY_THE_FRONTEND = ("sanitize_overflow", "default_dot_input_precision")
-
-
-def option_names(target: Target) -> list[str]:
-    """A GPU's `arch` is in the name of its target, so it is an option only where a target offers it."""
-    has_arch = any(option.name == "arch" for option in target.options())
-    return [name for name in default_options(target.backend()) if name != "arch" or has_arch]
-
-
-def _options_among(target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
-    names = option_names(target)
-    options = {name: value for name, value in given.items() if name in names}
-    for option in target.options():
-        if isinstance(option.default, bool) and options.get(option.name) not in (True, False, None):
-            raise ValueError(f"{option.name} is True or False, not {options[option.name]!r}.")
-        if option.name == "arch" and options.get("arch") not in (None, *option.choices):
-            raise unknown_name("arch", options["arch"], option.choices)
-    parse_options(target.backend(), options)
-    return options
 
 
 class Origin(ABC):
@@ -73,7 +53,7 @@ class FromLaunch(Origin):
         functions = kernels.called_by(launch.function, launch.snapshot.values.values())
         self.sources = tuple(map(kernels.source_of, functions))
         self._references: dict[type, tuple[object, Reference]] = {}
-        self._as_written: dict[str, LaunchResult] = {}  # By target.
+        self._as_written: dict[object, LaunchResult] = {}  # By target and Triton.
 
     @property
     def configs(self) -> list[dict[str, Any]]:
@@ -115,10 +95,7 @@ class FromLaunch(Origin):
         """With no reference."""
         values = bound.snapshot.values
         constexprs = {name: values[name] for name in kernels.constexpr_names(bound.function)}
-        if bound.signature:
-            signature = bound.signature.with_constants(constexprs)
-        else:
-            signature = signature_of(bound.function, target.backend(), values)
+        signature = bound.signature.with_constants(constexprs) if bound.signature else values
         program, failure = program_of(bound.function, target, signature, bound.options)
         return Specialisation(target, program, failure, bound.inputs(program), constexprs=constexprs)
 
@@ -136,11 +113,11 @@ class FromLaunch(Origin):
         return AsWritten(", ".join(changed), functools.partial(self._launch_as_written, target, written))
 
     def _launch_as_written(self, target: Target, written: Launch, timeout: float) -> LaunchResult:
-        if target.name not in self._as_written:
+        if (key := (target.name, tritons.chosen())) not in self._as_written:
             with redirect_stdout(io.StringIO()):  # `static_print` has spoken already.
                 specialisation = self._specialised(target, written)
-            self._as_written[target.name] = specialisation.launch(max(timeout, TIMEOUT))
-        return self._as_written[target.name]
+            self._as_written[key] = specialisation.launch(max(timeout, TIMEOUT))
+        return self._as_written[key]
 
     def _on_cpu(self, bound: Launch, gpu: Specialisation) -> Specialisation | None:
         """None for code that cannot run here: its answer is for a saved file, which may be run on the CPU."""
@@ -167,26 +144,10 @@ class FromLaunch(Origin):
 
     def _kept(self, key: object, reference: Reference) -> Reference:
         """Most changes leave the right answer as it was, so each kind of reference keeps its last."""
-        kind = type(reference)
+        kind, key = type(reference), (key, tritons.chosen())
         if kind not in self._references or self._references[kind][0] != key:
             self._references[kind] = key, reference
         return self._references[kind][1]
-
-
-def program_of(
-    function: Any, target: Target, signature: Signature, keywords: Mapping[str, Any]
-) -> tuple[Program, Failure | None]:
-    options = _options_among(target, keywords)
-    if kernels.is_interpreted(function):  # Triton's own library is interpreted too in this process.
-        return ask(_generate_unpacked, shipping.pack((function, signature)), target, options)
-    return generate.generate(function, target.backend(), signature, options)
-
-
-def _generate_unpacked(
-    packed: bytes, target: Target, options: Mapping[str, Any]
-) -> tuple[Program, Failure | None]:
-    function, signature = shipping.unpack(packed)
-    return generate.generate(function, target.backend(), signature, options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,7 +181,7 @@ class FromText(Origin):
         if moved and (self.program.stage != "ttir" or self.program.language != "triton"):
             raise ValueError(f"This IR is for {self.target_name}, not {target.name}.")
         if moved or settings:
-            options = _options_among(target, {**options, **settings})
+            options = options_among(target, {**options, **settings})
         program, answer = replace(self.program, options=options), self.answer
         if target.shares_host_memory and answer.source == cpu_reference.CPU_BACKEND:
             answer = Answer(reason="The file's reference is the CPU backend itself")
