@@ -6,10 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from explorer.ir.listing import listing_of
 from explorer.ir.source_map import kernel_file, origins_of
 from explorer.pipeline import Place
+
+T = TypeVar("T")
 
 # %sum:2 = "scf.for"(%0, %n, %1, %zeros, %x) ({
 _OPERATION = re.compile(r'\s*(?:(%[^=]*) = )?"([\w.]+)"\(([^)]*)\)(.*)')
@@ -65,7 +68,7 @@ class Operation:
             yield from operation.walk()
 
 
-def reached(starts: Iterable[Value], onwards: Callable[[Value], Iterable[Value]]) -> list[Value]:
+def reached(starts: Iterable[T], onwards: Callable[[T], Iterable[T]]) -> list[T]:
     """The values that `onwards` leads to, however indirectly, and the starts."""
     found = list(dict.fromkeys(starts))
     seen = set(found)

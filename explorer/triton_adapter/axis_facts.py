@@ -10,12 +10,18 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from explorer.system.native import ChildFailed, call_in_child
 from explorer.triton_adapter.actions import Passes
 from explorer.triton_adapter.recording import NativeCall
 from explorer.triton_adapter.ttgir import Definition, Tensor, Ttgir
 
+# What a launch could tell Triton of an argument: that it is a multiple of 16, or that it is 1.
+Promise = Literal["divisible", "one"]
+
+# [tritongpu-coalesce]: Considering op: %5 = tt.load %4 {explorer.probe = "address7"} : tensor<...>
+# [tritongpu-coalesce]: axis info of pointer: contiguity = [64], divisibility = [16], constancy = [1], ...
 _LOGGED = re.compile(
     r"Considering op: .*explorer\.probe = \"(\w+)\".*\n.*"
     r"contiguity = \[(.*?)\], divisibility = \[(.*?)\], constancy = \[(.*?)\]"
@@ -40,9 +46,13 @@ class AxisFacts:
     mask_constancy: list[int] | None
 
 
-def facts_of(ttgir: Ttgir, accesses: Mapping[int, Operands]) -> dict[int, AxisFacts]:
-    """The facts of the access on each line."""
-    lines = list(ttgir.lines)
+def facts_of(
+    ttgir: Ttgir, accesses: Mapping[int, Operands], promises: Mapping[str, Promise] | None = None
+) -> dict[int, AxisFacts]:
+    """The facts of the access on each line, were those promises made of the kernel's arguments."""
+    if not accesses:
+        return {}
+    lines = [_promised(line, promises or {}) if "tt.func public" in line else line for line in ttgir.lines]
     for line, operands in accesses.items():
         lines[line - 1] = "\n".join([*_probes(line, operands), lines[line - 1]])
     logged = {
@@ -59,6 +69,18 @@ def facts_of(ttgir: Ttgir, accesses: Mapping[int, Operands]) -> dict[int, AxisFa
         )
         for line, operands in accesses.items()
     }
+
+
+def _promised(header: str, promises: Mapping[str, Promise]) -> str:
+    for name, promise in promises.items():
+        # %n: i32 {tt.divisibility = 4 : i32}
+        if found := re.search(rf"{re.escape(name)}: (i\d+|!tt\.ptr<[^>]*>)(?: \{{[^}}]*\}})?", header):
+            if promise == "one":
+                header = header.replace(found[0], f"{name}.unused: {found[1]}")
+                header += f"\n{name} = arith.constant 1 : {found[1]}"
+            else:
+                header = header.replace(found[0], f"{name}: {found[1]} {{tt.divisibility = 16 : i32}}")
+    return header
 
 
 def _probes(line: int, operands: Operands) -> Iterator[str]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from explorer.investigations.explain import narrow_access
+from explorer.investigations.explain import narrow_access, pipelining, tensor_cores
 from explorer.investigations.explain.finding import Finding
 from explorer.variants.variant import Variant
 
@@ -22,4 +22,6 @@ class Detector(NamedTuple):
 
 DETECTORS = [
     Detector("narrow-access", "ttgir", narrow_access.findings),
+    Detector("not-pipelined", "ttgir", pipelining.findings),
+    Detector("no-tensor-cores", "ttgir", tensor_cores.findings),
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from explorer.ir.listing import listing_of
 from explorer.ir.source_map import kernel_places
@@ -48,6 +48,14 @@ class Finding:
     def __str__(self) -> str:
         where = f"{self.file}:{self.line}: " if self.place else ""
         return f"{where}{self.kind}\n  {self.message}\n  {self.advice}"
+
+
+class Cause(NamedTuple):
+    """A sentence on why, one on what to do, and the line of IR that shows it, if one does."""
+
+    why: str
+    advice: str
+    line: int | None = None
 
 
 class Text:

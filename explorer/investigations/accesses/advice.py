@@ -1,0 +1,213 @@
+"""Which of a kernel's arguments, constants and loaded values hold an access back, and what to do about it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from explorer.investigations.accesses.access import Access
+from explorer.ir.dataflow import reached
+from explorer.ir.operations import Operation, Value
+from explorer.triton_adapter.axis_facts import Operands, Promise
+
+_HINT = "tl.multiple_of works on a computed value, and changes nothing on an argument."
+
+
+@dataclass
+class Suspects:
+    promises: dict[str, Promise] = field(default_factory=dict)  # By an argument's name in the IR.
+    pointers: list[str] = field(default_factory=list)  # Those of them that are pointers.
+    sizes: list[int] = field(default_factory=list)  # Constants that are strides or bounds.
+    loaded: bool = False  # A scalar from memory.
+    is_shifted: bool = False  # By a constant, as in a stencil, which nothing can cure.
+
+
+def suspects_of(
+    access: Access, operation: Operation, operands: Operands, arguments: Mapping[str, int]
+) -> Suspects:
+    named = {value.name: value for value in operation.operands}
+    used = [named[each.name] for each in (operands.pointer, operands.addresses, operands.mask) if each]
+    suspects, run = Suspects(), max(1, 128 // access.element_bits)
+
+    def blame(value: Value) -> Iterable[Value]:
+        """Notes what the value itself is to blame for, and gives the values to look at next."""
+        definer = value.operation
+        if _is_argument(value):
+            is_pointer = "!tt.ptr" in (value.declaration or "")
+            if not _is_even(value, run) and (
+                is_pointer or re.match(r"i(?:32|64)\b", value.declaration or "")
+            ):
+                suspects.promises.setdefault(value.name, "divisible")
+                suspects.pointers += [value.name] * is_pointer
+        elif _is_loaded(value):
+            suspects.loaded |= not definer.blocks and not _is_even(value, run)
+        elif definer.name == "arith.muli":
+            if any(_is_even(factor, run) for factor in value.sources):
+                return ()
+            fixed = [factor for factor in value.sources if _is_fixed(factor)]
+            if (size := _constant(fixed[0]) if len(fixed) == 1 else None) and abs(size) > run:
+                suspects.sizes.append(size)
+                return ()
+            return [factor for factor in fixed if _constant(factor) is None] or value.sources
+        elif definer.name in ("arith.cmpi", "arith.remsi", "arith.remui"):
+            if definer.name == "arith.cmpi" and not _varies_along(definer, access):
+                return ()
+            suspects.sizes += (
+                size for size in map(_constant, value.sources) if size and size % run and size > run
+            )
+            return value.sources
+        elif not _is_even(value, run):
+            if definer.name in ("tt.addptr", "arith.addi", "arith.subi"):
+                suspects.is_shifted |= any(0 < abs(_constant(each) or 0) < run for each in value.sources)
+            return value.sources
+        return ()
+
+    reached(used, blame)
+    if access.contiguity == 1 and (strides := _strides(used[:2])):
+        least = min(reversed(strides), key=lambda stride: abs(arguments.get(stride.name[1:], 0)))
+        suspects.promises[least.name] = "one"
+    return suspects
+
+
+def advise(access: Access, suspects: Suspects, allowed: int, arguments: Mapping[str, int]) -> Access:
+    """`allowed` is the vector that Triton's analysis gave, with the suspects' promises made."""
+    if allowed > access.vector:
+        names = list(suspects.promises)
+        strides = [name for name in names if suspects.promises[name] == "one"]
+        sizes = [name[1:] for name in names if name not in (*strides, *suspects.pointers)]
+        sentences = [
+            *(_on_stride(name[1:], arguments.get(name[1:])) for name in strides),
+            *(f"Pass a `{name[1:]}` that starts on 16 bytes: a slice may not." for name in suspects.pointers),
+            *_on_sizes({name: arguments.get(name) for name in sizes}, access),
+        ]
+        return replace(access, advice=" ".join(sentences), possible=min(access.possible, allowed))
+    if suspects.is_shifted or (access.limit == "contiguity" and not suspects.sizes):
+        return _without_cure(access)
+    if suspects.loaded:
+        return replace(
+            access,
+            advice="It depends on a value from memory. If that is always a multiple of 16, say so where it is "
+            "loaded: `start = tl.multiple_of(tl.load(...), 16)`.",
+        )
+    if suspects.sizes and not suspects.promises.keys() - suspects.pointers:
+        sizes = [str(size) for size in dict.fromkeys(suspects.sizes)]
+        return replace(access, advice=f"Pad the constant size {_listed(sizes)} to a multiple of 16.")
+    return _without_cure(access)
+
+
+def _without_cure(access: Access) -> Access:
+    """What may help, with no promise that it does."""
+    advice = {
+        "contiguity": "A stride that is not the constant 1, a % or a gather hides that. If they are adjacent, "
+        "tl.max_contiguous on the offsets can promise it.",
+        "alignment": f"If they are better aligned, promise it on the pointers or their offsets: {_HINT}",
+        "mask": "It is wider where every bound is known to be a multiple of 16.",
+    }
+    return replace(access, advice=advice[access.limit], possible=access.vector)
+
+
+def _on_stride(name: str, value: int | None) -> str:
+    if value == 1:
+        return f"`{name}` is 1, but Triton is not told so: take it out of do_not_specialize."
+    return (
+        f"The stride `{name}` is {'not known to be 1' if value is None else f'{value:,}'}. "
+        "Lay the array out so that it is 1, or work on a tile that runs along the contiguous axis."
+    )
+
+
+def _on_sizes(sizes: Mapping[str, int | None], access: Access) -> Iterable[str]:
+    uneven = {}
+    for name, value in sizes.items():
+        factor = min(16, value & -value or 16) if value is not None else 1
+        if factor == 16:
+            yield f"`{name}` is {value:,}, but Triton is not told so: take it out of do_not_specialize."
+        elif factor * access.element_bits >= 64 and factor > access.vector:
+            yield (
+                f"`{name}` is {value:,}, and Triton notes only multiples of 16. If it is always a multiple of "
+                f"{factor}, begin the kernel with `{name} = {name} // {factor} * {factor}`, or make it a "
+                "tl.constexpr. tl.multiple_of changes nothing on an argument."
+            )
+        else:
+            uneven[name] = value
+    if uneven:
+        named = [
+            f"`{name}`" + (f" (now {value:,})" if value is not None else "") for name, value in uneven.items()
+        ]
+        tail = ", or mask only the last block, in a branch of its own" if access.limit == "mask" else ""
+        multiple = "are multiples" if named[1:] else "is a multiple"
+        yield f"Pad the arrays so that {_listed(named)} {multiple} of 16{tail}."
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _is_argument(value: Value) -> bool:
+    return value.operation.name == "tt.func"
+
+
+def _is_loaded(value: Value) -> bool:
+    return "load" in value.operation.name or "atomic" in value.operation.name
+
+
+def _unwrapped(value: Value) -> Value:
+    """The scalar or constant that a tensor repeats, if it does."""
+    while (
+        value.operation.name in ("tt.splat", "tt.broadcast", "tt.expand_dims", "arith.extsi")
+        and value.sources
+    ):
+        value = value.sources[0]
+    return value
+
+
+def _constant(value: Value) -> int | None:
+    return _unwrapped(value).constant
+
+
+def _is_even(value: Value, run: int) -> bool:
+    """Whether it is plainly a multiple of `run`: a constant, a product with one, or promised to be."""
+    value = _unwrapped(value)
+    if (constant := _constant(value)) is not None:
+        return constant % run == 0
+    if "tt.divisibility" in (value.operation.text if value.declaration is None else value.declaration):
+        return True
+    return value.operation.name == "arith.muli" and any(_is_even(factor, run) for factor in value.sources)
+
+
+def _origins(values: Iterable[Value]) -> list[Value]:
+    """All that they are computed from, short of the addresses of loaded values."""
+    return reached(values, lambda value: () if _is_loaded(value) else value.sources)
+
+
+def _is_fixed(value: Value) -> bool:
+    """Whether it is made of arguments and constants alone."""
+    return not any(
+        _is_loaded(each)
+        or each.operation.is_loop
+        or each.operation.name in ("tt.make_range", "tt.get_program_id")
+        for each in _origins([value])
+    )
+
+
+def _varies_along(comparison: Operation, access: Access) -> bool:
+    """A bound on the rows of a tile does not narrow an access that runs along them."""
+    if not comparison.blocks:
+        return False
+    shape = comparison.blocks[0].shape
+    if len(shape) == len(access.shape):
+        return shape[access.axis] > 1 or access.contiguity == 1
+    # #ttg.slice<{dim = 1, parent = #blocked}> is a tile's layout without that axis.
+    return comparison.number("dim") != access.axis or access.contiguity == 1
+
+
+def _strides(addresses: Iterable[Value]) -> list[Value]:
+    """The arguments that multiply a tl.arange."""
+    return [
+        _unwrapped(factor)
+        for product in _origins(addresses)
+        if product.operation.name == "arith.muli"
+        for factor, other in (product.sources, product.sources[::-1])
+        if _is_argument(_unwrapped(factor))
+        and any(each.operation.name == "tt.make_range" for each in _origins([other]))
+    ]

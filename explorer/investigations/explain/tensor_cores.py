@@ -1,0 +1,112 @@
+"""Matrix products that are left to ordinary arithmetic, or to an older tensor-core instruction."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+
+from explorer.investigations.accesses.widths import bits_of
+from explorer.investigations.explain.finding import Cause, Finding, Text
+from explorer.ir.operations import Operation, read_operations
+from explorer.triton_adapter import modules
+from explorer.variants.variant import Variant
+
+# ... -> tensor<64x64xf32, #mma>
+_RESULT_LAYOUT = re.compile(r"-> tensor<\w+, (#[\w.]+)")
+_NEWEST = {
+    9: ("wgmma", "DISABLE_MMA_V3"),
+    10: ("tcgen05.mma", "DISABLE_MMA_V5"),
+    11: ("tcgen05.mma", "DISABLE_MMA_V5"),
+}
+
+
+def findings(variant: Variant) -> Iterator[Finding]:
+    ttgir, trace = Text(variant, "ttgir"), variant.compile()
+    dots = [operation for operation in read_operations(ttgir.text) if operation.name == "tt.dot"]
+    step = next((step for step in trace.steps if step.name.endswith("accelerate-matmul")), None)
+    if not dots or variant.program.language == "gluon":  # There the author names the instruction.
+        return
+    # That pass widens the operands of a product that it leaves, so their types are read before it.
+    earlier = read_operations(trace.before(step.id)) if step else ()
+    written = {each.position: each for each in earlier if each.name == "tt.dot" and each.position.ends}
+    backend, _, arch = (modules.attribute(ttgir.text, "ttg.target") or "").partition(":")
+    warps = int(modules.attribute(ttgir.text, "ttg.num-warps") or 4)
+    switch = Cause(f"{step.id} is off.", "Switch it back on.") if step and not step.enabled else None
+    for dot in dots:
+        original, evidence = written.get(dot.position, dot), (ttgir.evidence(dot.line),)
+        if _layout_kind(dot, ttgir.text) == "blocked":
+            cause = switch or (
+                _why_none(original, int(arch)) if backend == "cuda" else _why_none_on_amd(original)
+            )
+            cores = "tensor" if backend == "cuda" else "matrix"
+            message = f"This product runs on ordinary arithmetic, not on {cores} cores. {cause.why}"
+            yield Finding("no-tensor-cores", ttgir.place(dot.line), message, cause.advice, 8, evidence)
+        elif backend == "cuda" and int(arch) // 10 in _NEWEST:
+            newest, knob = _NEWEST[int(arch) // 10]
+            causes = list(_why_older(original, int(arch), warps))
+            if dict(variant.compiler.knobs).get(knob, "0").lower() in ("1", "true", "on"):
+                causes.append(Cause(f"{knob} is set.", f"Unset {knob}."))
+            if causes:
+                why, advice = " ".join(each.why for each in causes), " ".join(each.advice for each in causes)
+                message = f"This product uses mma.sync, an older tensor-core instruction than {newest}. {why}"
+                yield Finding("no-tensor-cores", ttgir.place(dot.line), message, advice, 1.5, evidence)
+
+
+def _layout_kind(dot: Operation, text: str) -> str:
+    """Such as "blocked" or "nvidia_mma"."""
+    name = found[1] if (found := _RESULT_LAYOUT.search(dot.text)) else ""
+    # #mma = #ttg.nvidia_mma<{versionMajor = 2, ...}>
+    alias = re.search(rf"^{re.escape(name)} = (#[\w.]+)", text, re.MULTILINE)
+    return (alias[1] if alias else name).rpartition(".")[2]
+
+
+def _sizes(dot: Operation) -> tuple[int, int, int]:
+    left, right = dot.blocks[:2]
+    return left.shape[-2], right.shape[-1], left.shape[-1]
+
+
+def _unsupported(dot: Operation) -> Cause:
+    m, n, k = _sizes(dot)
+    return Cause(
+        f"Triton chose no instruction for {m} × {k} by {k} × {n} of {dot.blocks[0].element} on this card.",
+        "Give tl.dot operands of tl.float16 or tl.bfloat16, with every side at least 16.",
+    )
+
+
+def _why_none(dot: Operation, arch: int) -> Cause:
+    if arch < 80:
+        return Cause("Triton uses them only from cuda:80 on.", "Run it on an Ampere card or a later one.")
+    if dot.blocks[0].element == "f32" and "tf32" not in dot.text:
+        return Cause(
+            'They have no exact float32 product, which input_precision="ieee" asks for.',
+            'Pass input_precision="tf32x3" for nearly the same accuracy, or "tf32" for a 10-bit mantissa. '
+            "allow_tf32=False and TRITON_F32_DEFAULT=ieee also ask for the exact one.",
+        )
+    return _unsupported(dot)
+
+
+def _why_none_on_amd(dot: Operation) -> Cause:
+    m, n, k = _sizes(dot)
+    if min(m, n, k) < 16 and dot.blocks[0].element in ("f16", "bf16"):
+        return Cause(f"Its tiles are only {m} × {k} and {k} × {n}.", "Make every side at least 16.")
+    return _unsupported(dot)
+
+
+def _why_older(dot: Operation, arch: int, warps: int) -> Iterator[Cause]:
+    """The conditions of Triton's `supportMMA` that the product fails. None, if its type has no newer kind."""
+    (m, n, k), (shape, element) = _sizes(dot), dot.blocks[0]
+    if element == "f64" or (element == "i8" and arch > 100):
+        return
+    if len(shape) > 2:
+        yield Cause(f"It is a batch of {math.prod(shape[:-2])}.", "Multiply one pair of 2-D tiles at a time.")
+    if m % 64:
+        yield Cause(f"Its left tile has {m} rows.", "Make that at least 64.")
+    if n % 8:
+        yield Cause(f"Its right tile has {n} columns.", "Make that at least 8.")
+    if k < (least := 256 // bits_of(element)):
+        yield Cause(f"It sums over only {k}.", f"Make that at least {least}.")
+    if warps % 4 or (arch >= 100 and warps > 8):
+        yield Cause(f"num_warps is {warps}.", "Use num_warps=4 or 8.")
+    if arch < 100 and element.startswith("f8") and (dot.number("maxNumImpreciseAcc") or 0) < 32:
+        yield Cause("max_num_imprecise_acc is below 32.", "Raise it to 32 or more, or leave it out.")

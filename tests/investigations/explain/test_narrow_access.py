@@ -1,0 +1,81 @@
+"""Each cause of a narrow access is named, and its advice widens the instructions of the final code."""
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+from explorer import explore
+from tests.investigations.explain.cures import at, found
+
+
+@triton.jit
+def rows(x, out, starts, width, step, FORM: tl.constexpr):
+    columns = tl.arange(0, 1024)
+    if FORM == "hinted argument":
+        width = tl.multiple_of(width, 8)
+    if FORM == "rounded":
+        width = width // 8 * 8
+    start = tl.program_id(0) * (1001 if FORM == "constant" else width)
+    if FORM == "loaded":
+        start = tl.load(starts + tl.program_id(0))
+    if FORM == "hinted load":
+        start = tl.multiple_of(tl.load(starts + tl.program_id(0)), 16)
+    if FORM == "stencil":
+        start += 1
+    if FORM == "gather":
+        columns = tl.load(starts + columns)
+    row = tl.load(x + start + columns * step)
+    tl.store(out + tl.arange(0, 1024), row)
+
+
+@triton.jit
+def double(x, n, SPLIT: tl.constexpr):
+    offsets = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+    if SPLIT and (tl.program_id(0) + 1) * 1024 <= n:
+        tl.store(x + offsets, tl.load(x + offsets) * 2)
+    else:
+        tl.store(x + offsets, tl.load(x + offsets, offsets < n) * 2, offsets < n)
+
+
+X = np.ones(8192, np.float16)
+
+
+def launched(form="plain", width=1024, step=1, x=X, kernel=rows):
+    return explore(kernel, "cuda:80")[(2,)](x, X.copy(), np.zeros(1024, np.int32), width, step, form)
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize(
+    ("slow", "said", "cure"),
+    [
+        ({"width": 1001}, "`width` (now 1,001) is a multiple of 16", {}),
+        ({"width": 1000}, "`width = width // 8 * 8`", {"width": 1000, "form": "rounded"}),
+        ({"width": 1000, "form": "hinted argument"}, "changes nothing on an argument", {}),
+        ({"step": 3}, "The stride `step` is 3", {}),
+        ({"x": X[1:]}, "`x` that starts on 16 bytes", {}),
+        ({"form": "loaded"}, "tl.multiple_of(tl.load(...), 16)", {"form": "hinted load"}),
+        ({"form": "constant"}, "constant size 1001", {}),
+        ({"kernel": triton.jit(rows.fn, do_not_specialize=["width"])}, "do_not_specialize", {}),
+    ],
+)
+def test_following_the_advice_widens_the_load(slow, said, cure):
+    before, after = launched(**slow), launched(**cure)
+    finding = at(found(before, "narrow-access"), rows, "row =")
+    assert said in finding.advice and "16 bits at a time, and could move 128" in finding.message
+    assert "ld.global.b16" in finding.evidence[1].text
+    assert "ld.global.b16" not in after.stages["ptx"] and not found(after, "narrow-access")
+
+
+@pytest.mark.parametrize("form", ["stencil", "gather"])
+def test_what_nothing_can_widen_is_not_a_finding(form):
+    ex = launched(form)
+    assert 16 in [access.bits for access in ex.accesses()] and not found(ex, "narrow-access")
+
+
+@pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
+def test_a_mask_may_be_kept_for_the_last_block(target):
+    launch = explore(double, target)[(4,)]
+    findings = found(launch(X, 4001, False), "narrow-access")
+    assert len(findings) == 2 and "mask only the last block" in findings[0].advice
+    assert not found(launch(X, 4001, True), "narrow-access")
