@@ -30,6 +30,7 @@ class Value:
     type: str = ""
     operation: Operation | None = None  # What it is a result of, or the argument of a block in.
     sources: list[Value] = field(default_factory=list, repr=False)
+    name: str = ""  # In the generic text, such as "%sum#1".
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,6 +58,8 @@ class Operation:
     results: list[Value] = field(default_factory=list)
     arguments: list[list[Value]] = field(default_factory=list)  # Of each region's first block.
     regions: list[list[Operation]] = field(default_factory=list, repr=False)
+    row: int = 0  # In the text's listing. One with regions ends at `last_row`.
+    last_row: int = 0
 
     def number(self, attribute: str) -> int | None:
         found = re.search(rf"\b{attribute} = (-?\d+) : i", self.attributes)
@@ -89,14 +92,15 @@ def read_module(text: str) -> Operation:
     def finish(operation: Operation, names: str, tail: str) -> None:
         operation.attributes, _, signature = tail.rpartition(" : (")
         types = _TYPE.findall(signature.rpartition(" -> ")[2])
-        operation.results = [Value(type_, operation) for type_ in types]
-        values.update(zip(_result_names(names), operation.results, strict=False))
+        operation.results, operation.last_row = [Value(type_, operation) for type_ in types], number
+        for name, result in zip(_result_names(names), operation.results, strict=False):
+            values[name], result.name = result, name
 
-    for row, places in zip(listing.rows, origins_of(listing), strict=True):
+    for number, (row, places) in enumerate(zip(listing.rows, origins_of(listing), strict=True)):
         if found := _OPERATION.match(row):
             operands = [values.get(name) or Value() for name in _NAME.findall(found[3])]
             place = next((place for place in places if place.file == file), None)
-            operation = Operation(found[2], operands, open_, place)
+            operation = Operation(found[2], operands, open_, place, row=number)
             open_.regions[-1].append(operation)
             if row.endswith("({"):
                 open_, operation.regions, operation.arguments = operation, [[]], [[]]
@@ -104,10 +108,11 @@ def read_module(text: str) -> Operation:
             else:
                 finish(operation, found[1] or "", found[4])
         elif row.lstrip().startswith("^"):
-            arguments = {name: Value(type_, open_) for name, type_ in _BLOCK_ARGUMENT.findall(row)}
+            arguments = {name: Value(type_, open_, name=name) for name, type_ in _BLOCK_ARGUMENT.findall(row)}
             values.update(arguments)
             if open_.regions[-1]:  # A later block, which only a branch leads to.
-                open_.regions[-1].append(Operation("block", [], open_, None, results=[*arguments.values()]))
+                block = Operation("block", [], open_, None, results=[*arguments.values()], row=number)
+                open_.regions[-1].append(block)
             else:
                 open_.arguments[-1] = list(arguments.values())
         elif row.strip() == "}, {":
