@@ -25,15 +25,15 @@ class Diagnostic(NamedTuple):
 
 @contextlib.contextmanager
 def remarks_printed() -> Iterator[None]:
-    """Unless the user has made their own choice."""
-    if _SWITCH in os.environ:
-        yield
-        return
-    os.environ[_SWITCH] = "warnings,remarks"
+    before = os.environ.get(_SWITCH)
+    os.environ[_SWITCH] = ",".join(filter(None, (before, "warnings,remarks")))
     try:
         yield
     finally:
-        del os.environ[_SWITCH]
+        if before is None:
+            del os.environ[_SWITCH]
+        else:
+            os.environ[_SWITCH] = before
 
 
 def split_log(log: str) -> tuple[list[Diagnostic], str]:

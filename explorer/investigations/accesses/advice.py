@@ -87,8 +87,8 @@ def advise(access: Access, suspects: Suspects, allowed: int, arguments: Mapping[
     if suspects.loaded:
         return replace(
             access,
-            advice="It depends on a value from memory. If that is always a multiple of 16, say so where it is "
-            "loaded: `start = tl.multiple_of(tl.load(...), 16)`.",
+            advice="It depends on a value from memory. If that is always a multiple of 16, say so where it "
+            "is loaded: `start = tl.multiple_of(tl.load(...), 16)`.",
         )
     if suspects.sizes and not suspects.promises.keys() - suspects.pointers:
         sizes = [str(size) for size in dict.fromkeys(suspects.sizes)]
@@ -99,8 +99,8 @@ def advise(access: Access, suspects: Suspects, allowed: int, arguments: Mapping[
 def _without_cure(access: Access) -> Access:
     """What may help, with no promise that it does."""
     advice = {
-        "contiguity": "A stride that is not the constant 1, a % or a gather hides that. If they are adjacent, "
-        "tl.max_contiguous on the offsets can promise it.",
+        "contiguity": "A stride that is not the constant 1, a % or a gather hides that. If they are "
+        "adjacent, tl.max_contiguous on the offsets can promise it.",
         "alignment": f"If they are better aligned, promise it on the pointers or their offsets: {_HINT}",
         "mask": "It is wider where every bound is known to be a multiple of 16.",
     }
@@ -124,9 +124,9 @@ def _on_sizes(sizes: Mapping[str, int | None], access: Access) -> Iterable[str]:
             yield f"`{name}` is {value:,}, but Triton is not told so: take it out of do_not_specialize."
         elif factor * access.element_bits >= 64 and factor > access.vector:
             yield (
-                f"`{name}` is {value:,}, and Triton notes only multiples of 16. If it is always a multiple of "
-                f"{factor}, begin the kernel with `{name} = {name} // {factor} * {factor}`, or make it a "
-                "tl.constexpr. tl.multiple_of changes nothing on an argument."
+                f"`{name}` is {value:,}, and Triton notes only multiples of 16. If it is always a "
+                f"multiple of {factor}, begin the kernel with `{name} = {name} // {factor} * {factor}`, or "
+                "make it a tl.constexpr. tl.multiple_of changes nothing on an argument."
             )
         else:
             uneven[name] = value
