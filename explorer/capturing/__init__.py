@@ -3,31 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from explorer import targets
 from explorer.capturing.collector import Capture
+from explorer.capturing.host import Host
+from explorer.capturing.looking import Look
 from explorer.cpu import plain_launch
 from explorer.running.references import Expect, check_expect
 from explorer.running.specialisation import TIMEOUT, check_seconds
 from explorer.running.worker import compilers
-from explorer.triton_adapter import autotuning, interception, precompiled
+from explorer.triton_adapter import interception, precompiled
 from explorer.triton_adapter.host_patches import host_patches
 
 
-@contextmanager
-def capture(target: str = "cpu", expect: Expect = None, timeout: float = TIMEOUT) -> Iterator[Capture]:
+def capture(
+    target: str = "cpu", expect: Expect = None, timeout: float = TIMEOUT, *, run: bool = True
+) -> AbstractContextManager[Capture]:
     """Within the block, each distinct launch becomes an exploration on `target`.
 
     A launch whose tensors are on a GPU runs there. Any other runs on the CPU, in the worker, and its results
     are copied back if it succeeds; if not, it raises KernelError. `expect` serves the launches that it fits.
+    With no GPU, `device="cuda"` stands for the CPU, and host code that asks hears of the target's card.
+
+    With `run=False` no kernel runs, so tensors need no memory and kernels need not suit a CPU.
     """
+    return _capture(target, expect, timeout, run, all_are_cuda=False)
+
+
+def capture_script(
+    target: str = "cpu", expect: Expect = None, timeout: float = TIMEOUT, *, run: bool = True
+) -> AbstractContextManager[Capture]:
+    """`capture` for a cell or a script, where with no GPU every tensor's `is_cuda` is true."""
+    return _capture(target, expect, timeout, run, all_are_cuda=True)
+
+
+@contextmanager
+def _capture(name: str, expect: Expect, timeout: float, run: bool, all_are_cuda: bool) -> Iterator[Capture]:
     check_expect(expect)
-    found = Capture(targets.find(target), expect, check_seconds("timeout", timeout))
+    if not isinstance(run, bool):
+        raise ValueError(f"run is True or False, not {run!r}.")
+    target = targets.find(name)
+    host = Host(target, run, all_are_cuda)
+    found = (Capture if run else Look)(target, expect, check_seconds("timeout", timeout), host)
     compilers.warm()
     with (
         host_patches(),  # An autotuner's `reset_to_zero` would otherwise refuse NumPy arrays.
-        autotuning.tuning_apart(),
+        host.entered(),
         interception.intercepted(found),
         precompiled.intercepted(found),
         plain_launch.intercepted(found.launch_compiled),

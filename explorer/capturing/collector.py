@@ -7,12 +7,14 @@ import math
 import statistics
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from explorer import targets
+from explorer.capturing.compiled import LazyKernel
+from explorer.capturing.host import Host
 from explorer.cpu.options import CpuOptions
 from explorer.errors import KernelError
 from explorer.exploration import Exploration
@@ -29,7 +31,7 @@ from explorer.running.launching import LaunchResult
 from explorer.running.references import Expect, fits
 from explorer.running.rounding import roundings
 from explorer.targets.base import Target
-from explorer.triton_adapter import kernels
+from explorer.triton_adapter import inductor, kernels
 from explorer.triton_adapter.calls import KernelCall
 from explorer.triton_adapter.frontend import signature_of
 from explorer.variants.origins import option_names
@@ -42,6 +44,7 @@ _UNUSED_EXPECT_NOTE = (
     "`expect` fits no launch here, so Run compares with Triton's interpreter instead. "
     "Its names must be parameters of the kernel, and its arrays must have their shapes."
 )
+_OFFER = "To look at it without running anything, use capture({target!r}, run=False), or --no-run."
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,10 @@ class _Code:
 class Capture:
     """The distinct launches so far. Two are the same if Triton would compile one kernel for both."""
 
-    def __init__(self, target: Target, expect: Expect, timeout: float) -> None:
-        self._target, self._cpu = target, targets.find("cpu")
+    runs = True
+
+    def __init__(self, target: Target, expect: Expect, timeout: float, host: Host) -> None:
+        self._target, self._cpu, self._host = target, targets.find("cpu"), host
         self._expect, self._expect_was_used, self._timeout = expect, False, timeout
         self._shown: dict[object, Exploration] = {}
         self._compiled: dict[object, _Code] = {}
@@ -71,11 +76,14 @@ class Capture:
     @property
     def notes(self) -> list[str]:
         unused = self._shown and self._expect is not None and not self._expect_was_used
-        return list(dict.fromkeys([*self._notes.values(), *[_UNUSED_EXPECT_NOTE] * bool(unused)]))
+        notes = [*self._host.notes(bool(self._shown)), *self._notes.values()]
+        return list(dict.fromkeys([*notes, *[_UNUSED_EXPECT_NOTE] * bool(unused)]))
 
     def notice(self, call: KernelCall, decorated: KernelCall) -> None:
+        if inductor.is_trying():
+            return
         try:
-            key, mentioned = _identity(call, self._target)
+            key, mentioned = identity(call, self._target)
             if key not in self._shown:
                 self._mentioned.append(mentioned)
                 self._show(key, decorated)
@@ -85,13 +93,16 @@ class Capture:
 
     def launch(self, call: KernelCall, decorated: KernelCall) -> None:
         key, code = self._for_cpu(call)
+        if inductor.is_trying():
+            self.time(call)  # It is one of Inductor's trials, on copies of the arrays.
+            return
         self._counts[key] += 1
         if self._counts[key] == _LOOKS_LIKE_A_BENCHMARK:
             self._notes[_TIMING_NOTE] = _TIMING_NOTE
         if key not in self._shown:
             self._show(key, decorated)
-        if error := code.trace.error or code.why_not_runnable:
-            raise KernelError(f"{code.program.name}: {error}", self._shown[key])
+        if code.trace.error or code.why_not_runnable:
+            raise self._refusal(code, self._shown[key])
         with self._turn:
             with _interruptible(code):
                 inputs, buffers, launched = self._run(call, code, budget=0.0)
@@ -107,6 +118,12 @@ class Capture:
             self._notes.setdefault((name, place, number), with_cell_lines(f"⚠ {name}: {text}"))
         if found.unchecked:
             self._notes.setdefault(name, f"{name}: {found.unchecked}")
+
+    def warm_up(self, call: KernelCall, decorated: KernelCall) -> None:
+        """Only a launch counts, where launches run."""
+
+    def compiled(self, call: KernelCall, compile_for: Callable[[Mapping[str, Any]], Any]) -> Any:
+        return LazyKernel(lambda: compile_for(call.values))
 
     def launch_compiled(
         self, source: Any, options: Mapping[str, Any], grid: Any, arguments: Sequence[Any]
@@ -135,6 +152,20 @@ class Capture:
         job = (self._cpu, program, trace.stages["ttir"], trace, inputs)
         return examine(Launched(program, trace, inputs, launched, lambda: roundings(*job)))
 
+    def _refusal(self, code: _Code, shown: Exploration) -> KernelError:
+        """Of a kernel that the CPU cannot compile or run."""
+        program, reason = code.program, str(code.trace.error or code.why_not_runnable)
+        if program.language == "gluon":
+            reason = "It is a Gluon kernel, which only a GPU can run."
+        needs_gpu = program.language == "gluon" or "tt.elementwise_inline_asm" in program.text
+        if needs_gpu or (self._target.name != "cpu" and not shown.variant.specialisation.failure):
+            reason += f"\n{self._offer}"
+        return KernelError(f"{program.name}: {reason}", shown)
+
+    @property
+    def _offer(self) -> str:
+        return _OFFER.format(target="cuda:90" if self._target.name == "cpu" else self._target.name)
+
     def _failure(self, key: object, call: KernelCall, problem: Doubt) -> KernelError:
         self._show(key, call)  # The launch that failed is the one worth exploring.
         shown = self._shown[key]
@@ -148,12 +179,19 @@ class Capture:
         )
         self._expect_was_used |= expect is not None
         with redirect_stdout(io.StringIO()):  # The launch itself prints what `static_print` says.
-            self._shown[key] = Exploration(Variant.of_call(call, self._target, expect, strict=False))
+            self._shown[key] = Exploration(self._variant(call, self._target, expect))
+
+    def _variant(self, call: KernelCall, target: Target, expect: Expect = None) -> Variant:
+        call = replace(call, surroundings=self._host.surroundings())
+        return Variant.of_call(call, target, expect, strict=False)
 
     def _for_cpu(self, call: KernelCall) -> tuple[object, _Code]:
-        key, mentioned = _identity(call, self._cpu)
+        try:
+            key, mentioned = identity(call, self._cpu)
+        except memory.NoMemory as error:
+            raise ValueError(f"{error} {self._offer}") from None
         if key not in self._compiled:
-            variant = Variant.of_call(call, self._cpu, strict=False)
+            variant = self._variant(call, self._cpu)
             elsewhere = {*call.kernel.arg_names, *option_names(self._target)}
             variant.origin.check_names(self._cpu, sorted(call.keywords - elsewhere))
             self._compiled[key] = _Code(
@@ -168,6 +206,7 @@ class Capture:
         program = code.program
         indirect = behind_addresses(call.values) if program.casts_addresses else []
         inputs = Launch.of(call, indirect).bind({}).inputs(program)
+        assert inputs
         launched = launching.launch(self._cpu, program, code.trace, inputs, self._timeout, budget)
         return inputs, [*buffers_in(call.values), *indirect], launched
 
@@ -180,7 +219,7 @@ def _interruptible(code: _Code) -> Iterator[None]:
         raise KeyboardInterrupt(f"{code.program.name} was stopped. Its arrays are as they were.") from None
 
 
-def _identity(call: KernelCall, target: Target) -> tuple[object, object]:
+def identity(call: KernelCall, target: Target) -> tuple[object, object]:
     """A key for the code that a launch needs, and the objects whose ids are in it, to be kept alive."""
     function, values = call.kernel, stand_ins(call.values)
     passed = {name: value for name, value in values.items() if name in function.arg_names}

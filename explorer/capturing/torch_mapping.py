@@ -7,20 +7,26 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from types import FrameType
 from typing import Any
-from unittest.mock import patch
+
+from explorer.triton_adapter.patching import on_import, wrapping
 
 _MAPPED = 'device="cuda", .cuda(), .to("cuda") and is_cuda'
+LARGEST_IN_MEMORY = 16 * 2**20  # Bytes. With nothing to run, a larger CUDA tensor is made on the meta device.
 
 
 @dataclass
 class CudaMapping:
     """Says afterwards whether anything was mapped."""
 
+    all_are_cuda: bool = True  # If not, `is_cuda` is true only once the code has asked for the device.
+    runs: bool = True
+    names_the_card: bool = False  # Whether a tensor's `device` says "cuda" too.
     used: bool = False
+    is_in_force: bool = False
+    denied: bool = False  # Whether host code heard that a tensor is not on a GPU.
 
     @property
     def notice(self) -> str | None:
@@ -28,28 +34,28 @@ class CudaMapping:
 
 
 @contextmanager
-def cuda_on_cpu() -> Iterator[CudaMapping]:
-    """Within the block, torch's CUDA tensors are CPU tensors. Does nothing without torch, or with a GPU."""
-    mapping = CudaMapping()
-    if find_spec("torch") is None:
-        yield mapping
-        return
-    import torch
+def cuda_on_cpu(mapping: CudaMapping | None = None) -> Iterator[CudaMapping]:
+    """Within the block, torch's CUDA tensors are CPU tensors. It neither imports torch nor acts on a GPU."""
+    chosen = mapping or CudaMapping()
+    with on_import("torch", lambda torch: mapped(torch, chosen)):
+        yield chosen
 
+
+@contextmanager
+def mapped(torch: Any, mapping: CudaMapping) -> Iterator[None]:
     if torch.cuda.is_available():
-        yield mapping
+        yield
         return
-    mode = _mode(torch, mapping)
-    node = torch.autograd.function.BackwardCFunction
+    mode, mapping.is_in_force = _mode(torch, mapping), True
 
     # A mode is off inside `backward()`, where a custom function's own code runs.
-    def backward_in_mode(*args: Any, apply: Any = node.apply) -> Any:
+    def backward_in_mode(apply: Callable[..., Any], *args: Any) -> Any:
         with mode:
             return apply(*args)
 
     try:
-        with mode, patch.object(node, "apply", backward_in_mode):
-            yield mapping
+        with mode, wrapping(torch.autograd.function.BackwardCFunction, "apply", backward_in_mode):
+            yield
     except Exception as error:
         if message := _line_to_change(error, Path(torch.__file__).parent):
             raise RuntimeError(message) from error
@@ -57,38 +63,111 @@ def cuda_on_cpu() -> Iterator[CudaMapping]:
 
 
 def _mode(torch: Any, mapping: CudaMapping) -> Any:
-    takes_device = (torch.device, torch.Tensor.to, torch._C._nn._parse_to)
+    tensor = torch.Tensor
+    takes_device = (torch.device, tensor.to, torch._C._nn._parse_to)
+    about_the_device = (
+        tensor.is_cuda.__get__,
+        tensor.device.__get__,
+        tensor.is_cpu.__get__,
+        tensor.get_device,
+    )
 
-    def on_cpu(value: Any) -> Any:
-        if isinstance(value, str | torch.device) and str(value).startswith("cuda"):
-            mapping.used = True
-            return "cpu"
-        return value
+    def is_cuda(value: Any) -> bool:
+        return isinstance(value, str | torch.device) and str(value).startswith("cuda")
+
+    def is_index(value: Any) -> bool:
+        return type(value) is int
+
+    def answer(function: Callable[..., Any], subject: Any) -> Any:
+        if function == tensor.is_cuda.__get__ and not function(subject):
+            is_mapped = mapping.all_are_cuda or mapping.used
+            mapping.used, mapping.denied = is_mapped, mapping.denied or not is_mapped
+            return is_mapped
+        if not mapping.names_the_card:
+            return function(subject)
+        return (True, torch.device("cuda", 0), False, 0)[about_the_device.index(function)]
+
+    def on_host(function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        """A call that names a CUDA device."""
+        source = args[0] if function is tensor.to else None
+        device = "meta" if source is not None and source.is_meta else "cpu"
+        if function in takes_device:
+            args = [device if is_cuda(value) or is_index(value) else value for value in args[:2]] + [
+                *args[2:]
+            ]
+            args = args[:1] if function is torch.device else args
+        if "device" not in named:
+            return function(*args, **named)
+        if not mapping.runs and function not in takes_device:
+            plain = {name: value for name, value in named.items() if name != "generator"}
+            sized = function(*args, **{**plain, "device": "meta"})
+            is_like_meta = any(isinstance(value, tensor) and value.is_meta for value in args)
+            if sized.untyped_storage().nbytes() > LARGEST_IN_MEMORY or is_like_meta:
+                return sized
+        return function(*args, **{**named, "device": device})
+
+    def mixing(function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        """An operation on small tensors and large ones has no values to compute either."""
+        from torch.utils._pytree import tree_leaves, tree_map_only
+
+        try:
+            return function(*args, **named)
+        except RuntimeError:
+            on_meta = {each.is_meta for each in tree_leaves((args, named)) if isinstance(each, tensor)}
+            if on_meta != {True, False}:
+                raise
+
+        def to_meta(each: Any) -> Any:
+            return each if each.is_meta else each.detach().to("meta").requires_grad_(each.requires_grad)
+
+        args, named = tree_map_only(tensor, to_meta, (args, named))
+        return function(*args, **named)
+
+    def is_faking() -> bool:
+        return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
 
     class CudaOnCpu(torch.overrides.TorchFunctionMode):
         def __torch_function__(
             self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
         ) -> Any:
             named: Mapping[str, Any] = kwargs or {}
-            if function is torch.Tensor.cuda:
+            if torch.compiler.is_compiling():  # Dynamo traces this method, and cannot look at frames.
+                if function is tensor.cuda:
+                    return args[0]
+                if is_cuda(named.get("device")):
+                    named = {**named, "device": "cpu"}
+                if function is tensor.to:
+                    args = ["cpu" if is_cuda(value) else value for value in args]
+                return function(*args, **named)
+            if function in about_the_device:
+                return answer(function, args[0]) if is_the_users(sys._getframe(1)) else function(*args)
+            if function is tensor.cuda or function is tensor.pin_memory:
                 mapping.used = True
                 return args[0]
-            if "device" in named:
-                named = {**named, "device": on_cpu(named["device"])}
-            if function in takes_device:
-                moved = [on_cpu(value) for value in args]
-                args = moved[:1] if function is torch.device and moved[:1] == ["cpu"] else moved
-            if function == torch.Tensor.is_cuda.__get__ and _is_the_users(sys._getframe(1)):
-                mapping.used = True
-                return True
-            return function(*args, **named)
+            if named.get("pin_memory"):
+                named = {**named, "pin_memory": False}
+            places = [named.get("device"), *(args[:2] if function in takes_device else ())]
+            by_index = is_index(named.get("device")) or (function is tensor.to and any(map(is_index, places)))
+            if not (by_index or any(map(is_cuda, places))):
+                return function(*args, **named) if mapping.runs else mixing(function, args, named)
+            is_only_a_name = function is torch.device and mapping.names_the_card
+            if (is_only_a_name and is_the_users(sys._getframe(1))) or (not mapping.runs and is_faking()):
+                return function(*args, **named)
+            mapping.used = True
+            return on_host(function, args, named)
 
     return CudaOnCpu()
 
 
-def _is_the_users(frame: FrameType) -> bool:
-    """Torch and Triton choose their own code by `is_cuda`, so they must hear the truth."""
-    return frame.f_globals.get("__name__", "").partition(".")[0] not in ("torch", "triton", "explorer")
+def package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def is_the_users(frame: FrameType) -> bool:
+    """Torch and Triton choose their own code by what they hear, so they must hear the truth."""
+    module = str(frame.f_globals.get("__name__"))
+    is_for_tests = module == "triton._internal_testing"
+    return is_for_tests or package_of(frame) not in ("torch", "triton", "explorer")
 
 
 def _line_to_change(error: Exception, torch_folder: Path) -> str | None:
@@ -96,9 +175,16 @@ def _line_to_change(error: Exception, torch_folder: Path) -> str | None:
     in_cuda = [Path(frame.filename).is_relative_to(torch_folder / "cuda") for frame in frames]
     if not any(in_cuda):
         return None
-    callers = (frame for frame in reversed(frames[: in_cuda.index(True)]) if frame.filename != __file__)
-    caller = next(frame for frame in callers if not Path(frame.filename).is_relative_to(torch_folder))
+    ours = (torch_folder, Path(__file__).parent)
+    callers = [
+        frame
+        for frame in frames[: in_cuda.index(True)]
+        if not any(map(Path(frame.filename).is_relative_to, ours))
+    ]
+    if not callers:
+        return None
     return (
-        f"Line {caller.lineno} needs a GPU, and there is none here. Change or remove it:\n    {caller.line}\n"
-        f"Only {_MAPPED} can stand for the CPU."
+        f"Line {callers[-1].lineno} needs a GPU, and there is none here. Change or remove it:\n"
+        f"    {callers[-1].line}\n{_MAPPED} can stand for the CPU. With a target such as cuda:90, "
+        "torch.cuda also describes that card, and has its streams and events."
     )

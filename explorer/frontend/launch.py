@@ -7,17 +7,18 @@ import inspect
 import operator
 import types
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from explorer.frontend.arguments import Inputs
 from explorer.frontend.memory import Buffer
 from explorer.frontend.program import Program
-from explorer.frontend.values import Snapshot, argument_of, stand_ins
+from explorer.frontend.values import Snapshot, argument_of, stand_ins, without_memory
 from explorer.triton_adapter import kernels
 from explorer.triton_adapter.arguments import is_descriptor, with_base
 from explorer.triton_adapter.autotuning import allowed_configs, chosen_configs, is_autotuner
-from explorer.triton_adapter.calls import KernelCall
+from explorer.triton_adapter.calls import KernelCall, Surroundings
 from explorer.triton_adapter.frontend import Signature, ambient_options
 
 
@@ -34,28 +35,35 @@ class Launch:
     options: Mapping[str, Any] = field(
         default_factory=dict
     )  # After `bind`: all that may be a backend option.
+    surroundings: Surroundings = nullcontext
 
     @classmethod
     def of(cls, call: KernelCall, indirect: Sequence[Buffer] = ()) -> Launch:
         decorators, function = kernels.unwrap(call.kernel)
         snapshot, grid = Snapshot.of(call.values, indirect), _freeze_grid(call.grid)
-        return cls(decorators, kernels.freeze(function), grid, snapshot, call.keywords, call.signature)
+        launch = cls(decorators, kernels.freeze(function), grid, snapshot, call.keywords, call.signature)
+        return replace(launch, surroundings=call.surroundings) if decorators or callable(grid) else launch
 
     @property
     def configs(self) -> list[dict[str, Any]]:
         """The settings that the kernel's autotuner would try."""
         tuners = [layer for layer in self.decorators if is_autotuner(layer)]
-        return [
-            config.all_kwargs()
-            for tuner in tuners
-            for config in allowed_configs(tuner, self.snapshot.views(), self.keywords)
-        ]
+        with self.surroundings():
+            return [
+                config.all_kwargs()
+                for tuner in tuners
+                for config in allowed_configs(tuner, self.snapshot.views(), self.keywords)
+            ]
 
     def bind(self, settings: Mapping[str, Any]) -> Launch:
         """The launch with its decorators applied: one value for each parameter, and a grid of three numbers.
 
         `settings` win over the launch's own values, the autotuner's and the heuristics'.
         """
+        with self.surroundings():
+            return replace(self._bound(settings), surroundings=nullcontext)
+
+    def _bound(self, settings: Mapping[str, Any]) -> Launch:
         function = self.function
         snapshot = replace(self.snapshot, values={**self.snapshot.values, **stand_ins(settings)})
         positional = set(self.snapshot.values) - self.keywords - set(settings)
@@ -78,8 +86,10 @@ class Launch:
         grid = self.grid(snapshot.views()) if callable(self.grid) else self.grid
         return replace(self, decorators=(), grid=_check_grid(grid), snapshot=snapshot, options=options)
 
-    def inputs(self, program: Program) -> Inputs:
-        """The arguments of a bound launch, as the program takes them."""
+    def inputs(self, program: Program) -> Inputs | None:
+        """The arguments of a bound launch, as the program takes them. None if an array has no memory."""
+        if without_memory(self.snapshot.values):
+            return None
         passed: dict[str, Any] = {}
 
         def collect(name: str, value: Any) -> None:

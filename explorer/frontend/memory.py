@@ -43,6 +43,10 @@ class Buffer:
         return (self.device is not None or self.owner.flags.writeable) and is_writable(*self.array.span)
 
 
+class NoMemory(ValueError):
+    """An argument has a type and an address, which is enough to compile, but no memory that can be read."""
+
+
 def is_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and issubclass(type(value), torch.Tensor)
@@ -55,19 +59,23 @@ def buffer_of(name: str, value: Any) -> Buffer:
             raise ValueError(f"{name} is a {value.layout} tensor. Convert it with to_dense.")
         storage = value.untyped_storage()
         if storage.device.type == "meta":
-            raise ValueError(f"{name} is a fake tensor or on torch's meta device, so it has no memory.")
+            raise NoMemory(f"{name} is a fake tensor or on torch's meta device, so it has no memory.")
         if value.numel() and not storage.data_ptr():
-            raise ValueError(f"{name} has no memory: its storage has been freed.")
+            raise NoMemory(f"{name} has no memory: its storage has been freed.")
         strides = tuple(stride * value.element_size() for stride in value.stride())
         address, device, extent = value.data_ptr(), str(value.device), storage.nbytes()
     else:
         value = np.asarray(value)
         strides, address, device, extent = value.strides, value.ctypes.data, None, 0
+    array = Array(name, 0, address, tuple(value.shape), strides, dtype_of(name, value))
+    return Buffer(array, device, extent or array.span[1] - array.span[0], value)
+
+
+def dtype_of(name: str, value: Any) -> str:
     dtype = str(value.dtype).removeprefix("torch.")
     if dtype not in DTYPES:
         raise ValueError(f"{name} holds {dtype}, which Triton has no type for. Convert it with astype or to.")
-    array = Array(name, 0, address, tuple(value.shape), strides, dtype)
-    return Buffer(array, device, extent or array.span[1] - array.span[0], value)
+    return dtype
 
 
 def copy_out(buffers: Sequence[Buffer]) -> tuple[list[Array], tuple[Region, ...]]:

@@ -17,7 +17,7 @@ ADDRESS_DTYPES = ("int64", "uint64")
 
 def pointed_to(buffers: Sequence[Buffer], integers: Mapping[str, int]) -> list[Buffer]:
     """The live arrays, other than `buffers`, that hold an address found in those or in `integers`."""
-    alive = sorted(_live_buffers(), key=lambda buffer: buffer.array.span[0] - buffer.array.span[1])
+    alive = sorted(live_buffers(), key=lambda buffer: buffer.array.span[0] - buffer.array.span[1])
     known, found = [buffer.array.span for buffer in buffers], []
     tables = [(name, np.array(value, np.uint64)) for name, value in integers.items() if value > 0]
     tables += [_table(buffer) for buffer in buffers if buffer.array.dtype in ADDRESS_DTYPES]
@@ -40,7 +40,7 @@ def _table(buffer: Buffer) -> tuple[str, np.ndarray]:
     return buffer.array.name, as_numpy(buffer.array.name, buffer.owner)
 
 
-def _live_buffers() -> Iterator[Buffer]:
+def live_buffers() -> Iterator[Buffer]:
     for value in _live_arrays():
         try:
             yield buffer_of("", value)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from explorer.frontend import memory, tables
+from explorer.frontend import memory, pointers, tables
 from explorer.frontend.arguments import Argument, Array, Descriptor, Region
 from explorer.triton_adapter.arguments import is_descriptor, is_reinterpreted, map_leaves
+
+NOWHERE = "meta"  # The device of an array that has no memory.
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,48 @@ def _buffer(name: str, value: Any) -> memory.Buffer | None:
         value = value.base
     if memory.is_tensor(value) or (hasattr(value, "__array_interface__") and not np.isscalar(value)):
         return memory.buffer_of(name, value)
-    if hasattr(value, "data_ptr"):
-        raise ValueError(f"{name} is a {type(value).__name__}. Pass a NumPy array or a torch tensor.")
-    return None
+    return pointers.buffer_behind(name, value) if _is_pointer(value) else None
+
+
+def _is_pointer(value: Any) -> bool:
+    """Whether Triton takes it for a tensor, though it is no array that we know."""
+    is_known = isinstance(value, ArrayStandIn | type) or memory.is_tensor(value)
+    return not is_known and hasattr(value, "data_ptr") and hasattr(value, "dtype")
+
+
+def allowing_no_memory(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values with a stand-in for each array that has no memory, which would otherwise be refused."""
+
+    def allow(name: str, leaf: Any) -> Any:
+        try:
+            _buffer(name, leaf)
+        except memory.NoMemory:
+            base = leaf.base if is_reinterpreted(leaf) else leaf
+            array, extent = _described(name, base)
+            return ArrayStandIn(array, str(leaf.dtype), array.offset, extent, NOWHERE)
+        return leaf
+
+    return {name: map_leaves(name, value, allow) for name, value in values.items()}
+
+
+def _described(name: str, value: Any) -> tuple[Array, int]:
+    if not memory.is_tensor(value):
+        return pointers.array_of(name, value), pointers.extent_of(value)
+    size = value.element_size()
+    strides = tuple(int(stride) * size for stride in value.stride())
+    address = int(value.storage_offset()) * size  # A GPU's allocator would align the storage.
+    array = Array(name, 0, address, tuple(map(int, value.shape)), strides, memory.dtype_of(name, value))
+    return array, int(value.untyped_storage().nbytes())
+
+
+def without_memory(values: Mapping[str, Any]) -> list[str]:
+    """The names of the arrays that `allowing_no_memory` let through."""
+    leaves: dict[str, Any] = {}
+    for name, value in values.items():
+        map_leaves(name, value, leaves.__setitem__)
+    return [
+        name for name, leaf in leaves.items() if isinstance(leaf, ArrayStandIn) and leaf.device == NOWHERE
+    ]
 
 
 def buffers_in(values: Mapping[str, Any]) -> list[memory.Buffer]:
@@ -64,7 +106,7 @@ def stand_ins(values: Mapping[str, Any], placed: Sequence[Array] = ()) -> dict[s
 
     def stand_in(name: str, leaf: Any) -> Any:
         if buffer := _buffer(name, leaf):
-            dtype = str(leaf.dtype) if is_reinterpreted(leaf) else buffer.array.dtype
+            dtype = str(leaf.dtype) if _is_pointer(leaf) else buffer.array.dtype
             array = places.get(name, buffer.array)
             return ArrayStandIn(array, dtype, buffer.array.offset, buffer.extent, buffer.device)
         return leaf.item() if isinstance(leaf, np.generic) else leaf
@@ -95,6 +137,8 @@ class Snapshot:
         def view(_: str, leaf: Any) -> Any:
             if not isinstance(leaf, ArrayStandIn):
                 return leaf
+            if leaf.device == NOWHERE:
+                return _meta_tensor(leaf.array) if "torch" in sys.modules else leaf
             data = self.regions[leaf.array.region].data
             if leaf.device is None:
                 return leaf.array.view(data)
@@ -102,6 +146,15 @@ class Snapshot:
             return tensor.to(leaf.device) if on_their_devices else tensor
 
         return {name: map_leaves(name, value, view) for name, value in self.values.items()}
+
+
+def _meta_tensor(array: Array) -> Any:
+    torch = sys.modules["torch"]
+    strides = [abs(stride) // array.itemsize for stride in array.strides]
+    start = array.offset % memory.ALIGNMENT // array.itemsize
+    size = start + (array.span[1] - array.span[0]) // array.itemsize
+    whole = torch.empty(size, dtype=getattr(torch, array.dtype), device=NOWHERE)
+    return whole.as_strided(array.shape, strides, start)
 
 
 def behind_addresses(values: Mapping[str, Any]) -> list[memory.Buffer]:

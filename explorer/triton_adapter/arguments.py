@@ -1,11 +1,14 @@
-"""The containers that Triton takes as arguments: tuples, tensor descriptors and reinterpreted tensors."""
+"""The containers that Triton takes as arguments: tuples, descriptors, and objects that wrap a pointer."""
 
 from __future__ import annotations
 
 import copy
+import gc
 from collections.abc import Callable
+from types import FunctionType, ModuleType
 from typing import Any
 
+from triton._utils import BITWIDTH_DICT, type_canonicalisation_dict
 from triton.runtime.jit import TensorWrapper
 
 
@@ -33,3 +36,21 @@ def map_leaves(name: str, value: Any, change: Callable[[str, Any], Any]) -> Any:
 def is_reinterpreted(value: object) -> bool:
     """Whether `triton.reinterpret` made it. It has the tensor as `base`, and a `dtype` of its own."""
     return isinstance(value, TensorWrapper)
+
+
+def element_type(name: str, dtype: object) -> tuple[str, int]:
+    """Triton's name for a dtype of any library, such as "fp32", and its size in bytes."""
+    known = type_canonicalisation_dict.get(str(dtype).rpartition(".")[2])
+    if known is None:
+        raise ValueError(f"{name} holds {dtype}, which Triton has no type for.")
+    return known, max(1, BITWIDTH_DICT[known] // 8)
+
+
+def held_by(wrapper: object, depth: int = 3) -> list[Any]:
+    """The objects that a wrapper of a pointer keeps, nearest first. Its memory is usually one of them."""
+    found, level = [], [wrapper]
+    for _ in range(depth):
+        opened = (value for value in level if not isinstance(value, type | ModuleType | FunctionType))
+        level = gc.get_referents(*opened)
+        found += level
+    return found

@@ -60,3 +60,25 @@ def _tune_apart(run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: An
         return run(twin, *args, **kwargs)
     finally:
         vars(tuner).update({name: value for name, value in vars(twin).items() if name in _RESULTS})
+
+
+def first_that_fits(fits: Callable[[Any, Any, Any, Any], bool]) -> AbstractContextManager[None]:
+    """Autotuners time nothing and remember nothing. `fits` takes a tuner, a config and the arguments."""
+    choices: WeakKeyDictionary[Any, dict[Any, Any]] = WeakKeyDictionary()
+
+    def choose(run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        twin = copy.copy(tuner)
+
+        def prune(given: Any) -> list[Any]:
+            configs = type(tuner).prune_configs(twin, given)
+            return [next((config for config in configs if fits(twin, config, args, kwargs)), configs[0])]
+
+        twin.cache, twin.cache_results = choices.setdefault(tuner, {}), False
+        twin.prune_configs = prune
+        twin._bench = lambda *_, **__: [0.0] * 3  # Triton 3.6 times even a single config,
+        twin.pre_hook = lambda *_, **__: None  # and then zeroes the arrays in `reset_to_zero`.
+        result = run(twin, *args, **kwargs)
+        tuner.best_config = twin.best_config
+        return result
+
+    return wrapping(Autotuner, "run", choose)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from explorer.triton_adapter import kernels
-from explorer.triton_adapter.arguments import map_leaves
+from explorer.triton_adapter.arguments import held_by, map_leaves
 from explorer.triton_adapter.frontend import Signature
+
+Surroundings = Callable[[], AbstractContextManager[object]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,7 @@ class KernelCall:
     values: Mapping[str, Any]  # All that it passed, options included, by name.
     keywords: frozenset[str]  # The names that it did not pass by position.
     signature: Signature | None = None  # Given by whoever compiled the kernel ahead of the launch.
+    surroundings: Surroundings = nullcontext  # What its grid function and decorators must be called within.
 
     @classmethod
     def of(cls, kernel: Any, grid: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> KernelCall:
@@ -48,5 +53,14 @@ class KernelCall:
         """Whether none of its tensors is on a GPU."""
         devices = set()
         for name, value in self.values.items():
-            map_leaves(name, value, lambda _, leaf: devices.add(str(getattr(leaf, "device", "cpu"))))
-        return devices <= {"cpu"}
+            map_leaves(name, value, lambda _, leaf: devices.add(_device_of(leaf)))
+        return devices <= {"cpu", "meta"}
+
+
+def _device_of(leaf: Any) -> str:
+    torch = sys.modules.get("torch")
+    if torch and hasattr(leaf, "data_ptr") and not isinstance(leaf, torch.Tensor):
+        leaf = next((held for held in held_by(leaf) if issubclass(type(held), torch.Tensor)), leaf)
+    if torch and isinstance(leaf, torch.Tensor) and leaf.layout == torch.strided:
+        return str(leaf.untyped_storage().device)  # A fake tensor names a device that it is not on.
+    return str(getattr(leaf, "device", "cpu"))

@@ -116,7 +116,7 @@ def _tune_on_numpy(run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs:
     return run(tuner, *args, **kwargs)
 
 
-class _HostKernel(CompiledKernel):
+class HostKernel(CompiledKernel):
     def __del__(self) -> None:
         """Triton would hand it to the active driver to unload, which by then may be a GPU's."""
 
@@ -124,4 +124,4 @@ class _HostKernel(CompiledKernel):
 def _load_kernel(load: Callable[[Any], None], kernel: Any) -> None:
     load(kernel)
     if getattr(kernel.module, "frees_itself", False):
-        kernel.__class__ = _HostKernel
+        kernel.__class__ = HostKernel

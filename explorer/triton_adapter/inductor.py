@@ -1,9 +1,28 @@
-"""The one thing that Inductor's kernels need besides an ordinary backend."""
+"""What the launches of Inductor's kernels need besides an ordinary backend."""
 
 from __future__ import annotations
 
 import copy
+import sys
+from types import FrameType
 from typing import Any
+
+# Modules, each with the function that tries kernels out, or None if all its launches are trials.
+_TRYING = {
+    "torch._inductor.runtime.triton_heuristics": "bench",
+    "torch._inductor.compile_fx": "_compile_fx_inner",
+    "torch._inductor.autotune_process": None,
+}
+
+
+def is_trying() -> bool:
+    """Whether this thread's launch is one that Inductor makes only to choose a config or a template."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if _TRYING.get(frame.f_globals.get("__name__", ""), "") in (None, frame.f_code.co_name):
+            return True
+        frame = frame.f_back
+    return False
 
 
 def with_python(source: Any) -> Any:

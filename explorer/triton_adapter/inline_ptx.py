@@ -82,6 +82,12 @@ def read_instruction(
     return Instruction(parts[0], type_.removesuffix("x2"), operands, "approx" in parts, "ftz" in parts)
 
 
+def is_elementary(text: str) -> bool:
+    """Whether it is one such instruction, whatever its operands."""
+    found = _INSTRUCTION.fullmatch(_COMMENT.sub(" ", text))
+    return bool(found and frozenset(found[1].split(".")) in _KNOWN)
+
+
 def _operand(text: str, arguments: int, type_: str) -> int | float:
     if text in (registers := [f"${position + 1}" for position in range(arguments)]):
         return registers.index(text)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, Protocol
@@ -14,13 +13,22 @@ from typing import Any, Protocol
 from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITFunction
 
+from explorer.triton_adapter.autotuning import first_that_fits, tuning_apart
 from explorer.triton_adapter.calls import KernelCall
 from explorer.triton_adapter.patching import holding, wrapping
 
 
 class Listener(Protocol):
+    runs: bool  # If not, it is given every launch, also those on a GPU, and none takes effect.
+
     def launch(self, call: KernelCall, decorated: KernelCall) -> None:
         """Carry out a launch on host memory. `decorated` is the same, with its autotuner and heuristics."""
+
+    def warm_up(self, call: KernelCall, decorated: KernelCall) -> None:
+        """A kernel is compiled for these arguments, and not launched."""
+
+    def compiled(self, call: KernelCall, compile_for: Callable[[Mapping[str, Any]], Any]) -> Any:
+        """What a diverted launch returns. `compile_for` gives Triton's kernel for some arguments by name."""
 
     def notice(self, call: KernelCall, decorated: KernelCall) -> None:
         """A launch is about to run on the GPU, in the usual way."""
@@ -41,11 +49,13 @@ def intercepted(listener: Listener) -> Iterator[None]:
     context = _Context()
 
     def run(original: Any, function: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
-        if warmup:
+        if warmup and listener.runs:
             return original(function, *args, grid=grid, warmup=True, **kwargs)
+        if warmup and grid is None:
+            grid = (1,)
         call = KernelCall.of(function, grid, args, kwargs)
         decorated = replace(call, kernel=context.outermost or function)
-        if not call.is_on_host:
+        if listener.runs and not call.is_on_host:
             if context.trials is None:
                 listener.notice(call, decorated)
             return original(function, *args, grid=grid, warmup=False, **kwargs)
@@ -53,8 +63,8 @@ def intercepted(listener: Listener) -> Iterator[None]:
             hook(*args, **kwargs)
         if context.trials is not None:
             return context.trials.append(listener.time(call))
-        listener.launch(call, decorated)
-        return _LazyKernel(lambda: original(function, *args, grid=grid, warmup=True, **kwargs))
+        (listener.warm_up if warmup else listener.launch)(call, decorated)
+        return listener.compiled(call, lambda values: original(function, grid=grid, warmup=True, **values))
 
     def run_decorator(original: Any, decorator: Any, *args: Any, **kwargs: Any) -> Any:
         with holding(context, "outermost", context.outermost or decorator):
@@ -63,7 +73,7 @@ def intercepted(listener: Listener) -> Iterator[None]:
     def try_config(original: Any, tuner: Any, *args: Any, config: Any, **meta: Any) -> Any:
         trials: list[float] = []
         with holding(context, "trials", trials):
-            if not KernelCall.of(tuner, None, args, meta).is_on_host:
+            if listener.runs and not KernelCall.of(tuner, None, args, meta).is_on_host:
                 return original(tuner, *args, config=config, **meta)
             chosen = {**meta, **config.all_kwargs()}
             if config.pre_hook:
@@ -71,29 +81,15 @@ def intercepted(listener: Listener) -> Iterator[None]:
             tuner.fn.run(*args, **chosen)
             return [min(trials, default=math.inf) * 1000] * 3  # Three quantiles, in milliseconds.
 
+    def fits(tuner: Any, config: Any, args: Any, kwargs: Any) -> bool:
+        return math.isfinite(try_config(None, tuner, *args, config=config, **kwargs)[0])
+
     interpreter = sys.modules.get("triton.runtime.interpreter")
     with ExitStack() as patches:
         for owner in (JITFunction, *([interpreter.InterpretedFunction] if interpreter else [])):
             patches.enter_context(wrapping(owner, "run", run))
+        patches.enter_context(tuning_apart() if listener.runs else first_that_fits(fits))
         for owner in (Autotuner, Heuristics):
             patches.enter_context(wrapping(owner, "run", run_decorator))
         patches.enter_context(wrapping(Autotuner, "_bench", try_config))
         yield
-
-
-class _LazyKernel:
-    """What a diverted launch returns: Triton's compiled kernel, made only if something is asked of it."""
-
-    def __init__(self, make: Callable[[], Any]) -> None:
-        self._make = functools.cache(make)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith(("_ipython", "_repr", "__")):
-            raise AttributeError(name)
-        return getattr(self._make(), name)
-
-    def __getitem__(self, grid: Any) -> Any:
-        return self._make()[grid]
-
-    def _ipython_display_(self) -> None:
-        """A launch on a cell's last line shows nothing."""

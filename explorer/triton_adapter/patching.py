@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 
@@ -34,3 +36,32 @@ def wrapping(owner: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[Non
         active = False
         if getattr(owner, name) is method:
             setattr(owner, name, original)
+
+
+@contextmanager
+def on_import(name: str, patch: Callable[[Any], AbstractContextManager[object]]) -> Iterator[None]:
+    """Holds `patch(module)` from now if the module is loaded, or else from when this thread imports it."""
+    thread = threading.get_ident()
+
+    class Finder:
+        def find_spec(self, wanted: str, path: Any = None, target: Any = None) -> Any:
+            if wanted != name or threading.get_ident() != thread:
+                return None
+            later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+            spec = next(filter(None, (each.find_spec(name, path, target) for each in later)), None)
+            if spec and spec.loader:
+                patches.enter_context(wrapping(spec.loader, "exec_module", load))
+            return spec
+
+    def load(execute: Callable[[Any], None], module: Any) -> None:
+        execute(module)
+        if module.__name__ == name:
+            patches.enter_context(patch(sys.modules[name]))
+
+    with ExitStack() as patches:
+        if module := sys.modules.get(name):
+            patches.enter_context(patch(module))
+        else:
+            sys.meta_path.insert(0, finder := Finder())
+            patches.callback(sys.meta_path.remove, finder)
+        yield

@@ -14,12 +14,14 @@ from triton.compiler import ASTSource, CompiledKernel
 from triton.runtime import jit
 
 from explorer.triton_adapter.calls import KernelCall
+from explorer.triton_adapter.card_driver import refuse_launch
 from explorer.triton_adapter.inductor import with_python
 from explorer.triton_adapter.interception import Listener
 from explorer.triton_adapter.patching import holding
 from explorer.triton_adapter.plugin import CPU, UNCONTESTED_CPU
 
 _GPU_OPTIONS = ("num_warps", "num_ctas", "num_stages", "debug", "enable_fp_fusion", "sanitize_overflow")
+_RARER_OPTIONS = ("maxnreg", "launch_pdl", "launch_cooperative_grid", "waves_per_eu", "matrix_instr_nonkdim")
 _BEFORE_ARGUMENTS = 6  # A launcher takes the grid, then the stream, function, two metadata and two hooks.
 _INDUCTORS_CONFIG = "torch._inductor.config"
 _OWN_LAUNCHER = "use_static_cuda_launcher"
@@ -67,6 +69,11 @@ def _launch_on_gpu(compiled: Any, launch: Any, x: int, y: int, z: int, *rest: An
     """Inductor keeps this function, and calls it in later blocks and outside any."""
     if listener := _listener.get():
         options = {name: getattr(compiled.metadata, name) for name in _GPU_OPTIONS}
+        options |= {name: value for name in _RARER_OPTIONS if (value := getattr(compiled.metadata, name, 0))}
+        if not getattr(compiled.metadata, "enable_reflect_ftz", True):
+            options["enable_reflect_ftz"] = False
         call = KernelCall.compiled(with_python(compiled.src), options, (x, y, z), rest[_BEFORE_ARGUMENTS:])
+        if not listener.runs or launch is refuse_launch:
+            return listener.launch(call, call)
         listener.notice(call, call)
     return launch(x, y, z, *rest)

@@ -1,0 +1,109 @@
+"""Looks ahead from running Python code for a kernel that a CPU cannot run: Gluon, or inline assembly."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+from triton.runtime.jit import JITCallable, KernelInterface
+
+from explorer.triton_adapter.inline_ptx import is_elementary
+
+_ASSEMBLY, _GLUON = "inline_asm_elementwise", "gluon"
+WITHOUT_KERNELS = {*sys.stdlib_module_names, "torch", "numpy", "explorer", "IPython", "pytest", "triton"}
+_TRITONS_ASSEMBLY = "triton.language.extra."  # Such as `cuda.gdc_wait` and `cuda.globaltimer`.
+
+
+def within_reach(frame: FrameType) -> str | None:
+    """The name of a function or package that has such a kernel, and that the frame's code may come to."""
+    if frame.f_code.co_name == "<module>" and (package := _being_imported(frame)):
+        return package.__name__ if _package_has_one(*package.__path__) else None
+    pending: list[tuple[CodeType, Mapping[str, Any]]] = [
+        (frame.f_code, ChainMap(frame.f_locals, frame.f_globals))
+    ]
+    seen = {frame.f_code}
+    for code, scope in pending:
+        names = set()
+        for inner in _nested(code):
+            if _needs_gpu(inner):
+                return inner.co_name if inner.co_name != "<module>" else Path(inner.co_filename).name
+            names |= {*inner.co_names, *inner.co_freevars}
+        for value in _named(names | set(code.co_varnames), scope, names):
+            if isinstance(value, JITCallable) and getattr(value, "is_gluon", bool)():
+                return value.fn.__name__
+            if isinstance(value, FunctionType) and value.__code__ not in seen and _is_followed(value):
+                seen.add(value.__code__)
+                pending.append((value.__code__, ChainMap(_enclosed(value), value.__globals__)))
+    return None
+
+
+def _being_imported(frame: FrameType) -> ModuleType | None:
+    """A library decides at import for kernels that are anywhere in it, and may not exist yet."""
+    package = sys.modules.get(str(frame.f_globals.get("__name__")).partition(".")[0])
+    return package if hasattr(package, "__path__") else None
+
+
+@functools.cache
+def _package_has_one(*folders: str) -> bool:
+    texts = (file.read_bytes() for folder in folders for file in Path(folder).rglob("*.py") if file.is_file())
+    return any(_ASSEMBLY.encode() in text or b"@gluon.jit" in text for text in texts)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _needs_gpu(code: CodeType) -> bool:
+    if _ASSEMBLY not in code.co_names:
+        return _GLUON in {*code.co_names, *code.co_varnames, *code.co_freevars}
+    texts = [each for each in code.co_consts if isinstance(each, str) and "$0" in each]
+    return not texts or not all(map(is_elementary, texts))
+
+
+def _named(names: set[str], scope: Mapping[str, Any], attributes: set[str]) -> Iterator[Any]:
+    """The values of some names, and whatever can be reached from those by some attributes."""
+    values, seen = [scope[name] for name in names if name in scope], set()
+    for value in values:
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        yield value
+        kind = type(value)
+        if issubclass(kind, JITCallable | KernelInterface):
+            values.append(getattr(value, "fn", None))
+        elif issubclass(kind, staticmethod | classmethod):
+            values.append(value.__func__)
+        elif kind in (dict, list, tuple):
+            values += filter(callable, value.values() if kind is dict else value)
+        elif issubclass(kind, ModuleType):
+            values += [vars(value)[name] for name in attributes if name in vars(value)]
+        elif issubclass(kind, type):
+            values += [each for base in value.__mro__ if _is_followed(base) for each in vars(base).values()]
+        elif kind is FunctionType:
+            values.append(getattr(value, "__wrapped__", None))
+        elif _is_followed(kind):
+            values.append(kind)
+
+
+def _is_followed(value: Any) -> bool:
+    module = str(value.__module__)
+    is_assembly = module.startswith(_TRITONS_ASSEMBLY) and not module.endswith("libdevice")
+    return is_assembly or module.partition(".")[0] not in WITHOUT_KERNELS
+
+
+def _enclosed(function: FunctionType) -> dict[str, Any]:
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            values[name] = cell.cell_contents
+        except ValueError:  # It is not assigned yet.
+            continue
+    return values
