@@ -42,6 +42,8 @@ class Program:
     declared: tuple[Declared, ...] = ()  # Empty for IR given as text.
     knobs: Knobs | None = None  # Triton's, as they were when it was made. None is those set at the time.
     override: Override | None = None  # The file that the option `ir_override` names, as it was then.
+    passes: tuple[str, ...] = ()  # A reproducer's own, in place of the target's first ones.
+    title: str = ""  # What a chooser calls a kernel that was read from a file.
 
     @property
     def casts_addresses(self) -> bool:
