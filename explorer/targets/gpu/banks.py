@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +33,8 @@ _WIDTH = re.compile(r"(?:\.v(\d))?\.[bfsu](\d+)$")
 _MATRICES = re.compile(r"\.(m\d+n\d+)\b.*?\.x(\d)|\.x(\d)\b.*?\.(m\d+n\d+)")
 # @!%p3 bra 	$L__BB0_2;
 _BRANCH = re.compile(r"\s*@(!?)(%\w+)\s+bra\s+([\w$]+)")
+# $L__BB0_2:    bar.sync 0;
+_ENDS_STRETCH = re.compile(r"\$L|\s*bar")
 # .visible .entry add(
 _FUNCTION = re.compile(r"(?:\.\w+ )*\.(?:entry|func)\b")
 
@@ -42,10 +46,22 @@ class SharedAccess:
     line: int  # Of the PTX.
     instruction: str
     kind: str  # "ld", "st", "ldmatrix", "stmatrix" or "cp.async".
-    bits: int  # That one lane addresses.
+    bits: int  # That one lane addresses, once ptxas has merged neighbours.
     wavefronts: int | None
     ideal: int | None  # With no conflict.
     in_loop: bool
+
+
+class _Pattern(NamedTuple):
+    """All that an instruction's wavefronts depend on. A condition is a predicate and its wanted value."""
+
+    base: str
+    offset: int
+    size: int
+    lanes: int
+    is_load: bool
+    guard: tuple[str, bool] | None
+    branches: tuple[tuple[str, bool], ...]
 
 
 def shared_accesses(ptx: str, warps: int) -> list[SharedAccess]:
@@ -64,53 +80,86 @@ def shared_accesses(ptx: str, warps: int) -> list[SharedAccess]:
     for start, stop in itertools.pairwise([*starts, len(lines)]):
         registers = Registers(lines[start:stop], warps)
         skips = list(_skips(lines, start, stop))
+        own = {index: access for index, access in found.items() if start <= index < stop}
+        merged = _merged_sizes(own, lines, registers)
         counted: dict[object, tuple[int | None, int | None]] = {}
-        for index, access in ((index, found[index]) for index in found if start <= index < stop):
-            guards = tuple(guard for span, guard in skips if index in span)
-            own = (access["guard"], not access["not"]) if access["guard"] else None
-            # An offset in whole words turns all banks alike.
-            key = (access["base"], int(access["offset"] or 0) % BANK_BYTES, *_extent(access), own, guards)
-            if key not in counted:
-                counted[key] = _count(registers, access, guards, own)
-            header = (index + 1, access["instruction"], access["kind"], 8 * _extent(access)[0])
-            accesses.append(SharedAccess(*header, *counted[key], index + 1 in looping))
+        for index, access in own.items():
+            size, lanes = _extent(access)
+            size = merged.get(index, size)
+            pattern = _Pattern(
+                access["base"],
+                int(access["offset"] or 0) % BANK_BYTES,  # Whole words turn all banks alike.
+                size,
+                lanes,
+                access["kind"] == "ld",
+                (access["guard"], not access["not"]) if access["guard"] else None,
+                tuple(guard for span, guard in skips if index in span),
+            )
+            if pattern not in counted:
+                counted[pattern] = _count(registers, pattern)
+            header = (index + 1, access["instruction"], access["kind"], 8 * size)
+            accesses.append(SharedAccess(*header, *counted[pattern], index + 1 in looping))
     return accesses
 
 
-def wavefronts(addresses: np.ndarray, active: np.ndarray, size: int, may_pair: bool) -> tuple[int, int]:
+def wavefronts(addresses: np.ndarray, active: np.ndarray, size: int, is_load: bool) -> tuple[int, int]:
     """How many serve `size` bytes at each address, by warp and lane, and how many would with no conflict."""
-    group = min(WARP, BANKS * BANK_BYTES // size)
-    if may_pair and group < WARP and _is_in_pairs(addresses, active):
-        group *= 2
     unit = max(size, BANK_BYTES)
-    places = np.sort(np.where(active, addresses // unit, -1).reshape(-1, group))
+    group = BANKS * BANK_BYTES // unit
+    places = np.where(active, addresses // unit, -1)
+    depths = _depths(places.reshape(-1, group), group)
+    if is_load and group < WARP and _is_in_pairs(addresses, active):
+        together = _depths(places.reshape(-1, 2 * group), group)
+        depths = together if together.max() <= 1 else depths
+    return int(depths.sum()), int(np.count_nonzero(depths))
+
+
+def _depths(places: np.ndarray, banks: int) -> np.ndarray:
+    """For each row, the most places that differ and share a bank. -1 is no place."""
+    places = np.sort(places)
     distinct = (places >= 0) & (np.diff(places, prepend=-1) != 0)
-    banks = places % (BANKS * BANK_BYTES // unit) + BANKS * np.arange(len(places))[:, None]
-    deepest = np.bincount(banks[distinct], minlength=BANKS * len(places)).reshape(-1, BANKS).max(axis=1)
-    return int(deepest.sum()), int(np.count_nonzero(deepest))
+    bins = places % banks + banks * np.arange(len(places))[:, None]
+    return np.bincount(bins[distinct], minlength=banks * len(places)).reshape(-1, banks).max(axis=1)
 
 
 def _is_in_pairs(addresses: np.ndarray, active: np.ndarray) -> bool:
-    """A load serves twice the lanes at once if each has the address of its next, or next but one."""
+    """Whether each lane has the address of its next, or next but one. Two groups can then load at once."""
     partners = (np.arange(WARP) ^ distance for distance in (1, 2))
     return any(((addresses == addresses[:, each]) | ~active | ~active[:, each]).all() for each in partners)
 
 
-def _count(
-    registers: Registers,
-    access: re.Match[str],
-    branches: Sequence[tuple[str, bool]],
-    guard: tuple[str, bool] | None,
-) -> tuple[int | None, int | None]:
-    base, (size, lanes) = registers.read(access["base"]), _extent(access)
-    if base is None or not size or (guard and registers.read(guard[0]) is None):
+def _count(registers: Registers, pattern: _Pattern) -> tuple[int | None, int | None]:
+    base = registers.read(pattern.base)
+    if base is None or not pattern.size or (pattern.guard and registers.read(pattern.guard[0]) is None):
         return None, None
-    active = np.broadcast_to(np.arange(WARP) < lanes, base.lanes.shape)
-    for name, wanted in filter(None, (*branches, guard)):
+    active = np.broadcast_to(np.arange(WARP) < pattern.lanes, base.lanes.shape)
+    for name, wanted in filter(None, (*pattern.branches, pattern.guard)):
         if (condition := registers.read(name)) and not condition.is_uniform:
             active = active & (condition.lanes == wanted)
-    addresses = (base.lanes + int(access["offset"] or 0)) % 2**32
-    return wavefronts(addresses, active, size, access["kind"] == "ld") if active.any() else (None, None)
+    addresses = (base.lanes + pattern.offset) % 2**32
+    return wavefronts(addresses, active, pattern.size, pattern.is_load) if active.any() else (None, None)
+
+
+def _merged_sizes(
+    accesses: Mapping[int, re.Match[str]], lines: Sequence[str], registers: Registers
+) -> dict[int, int]:
+    """ptxas makes one load of those that read neighbouring words from an aligned base, between barriers."""
+    sizes, stretch, previous = {}, 0, min(accesses, default=0)
+    neighbours: dict[tuple[int, int, str, int], dict[int, int]] = defaultdict(dict)
+    for index, access in accesses.items():
+        stretch += access["kind"] != "ld" or any(map(_ENDS_STRETCH.match, lines[previous:index]))
+        previous = index
+        if access["kind"] == "ld" and not access["guard"] and _extent(access)[0] in (4, 8):
+            offset = int(access["offset"] or 0)
+            for size in (8, 16):
+                neighbours[size, stretch, access["base"], offset // size][index] = offset % size
+    for (size, _, base, _), offsets in sorted(neighbours.items()):
+        value = registers.read(base)
+        halves = {offset * 2 // size for offset in offsets.values()}
+        words = sum(_extent(accesses[index])[0] for index in offsets) // BANK_BYTES
+        if len(halves) == 2 and words > size // 8 and value and not (value.lanes % size).any():
+            sizes |= dict.fromkeys(offsets, size)
+    return sizes
 
 
 def _extent(access: re.Match[str]) -> tuple[int, int]:
