@@ -1,6 +1,7 @@
 // The rows of a pane: draws a view, keeps its marks up to date, and turns clicks and keys into selections.
 
 import { counted, fill, h, keys } from "./dom.js";
+import { heatMark, heatOf } from "./heat.js";
 import { unlessOutdated } from "./library.js";
 import { highlighted, marksOf, mentionsIn } from "./marks.js";
 import { Scroller } from "./scroller.js";
@@ -102,13 +103,14 @@ export class Code {
     element.classList.toggle("tx-current", selection?.key === key && selection.row === row);
     const spans = [...words, ...(marks?.spans.get(row) ?? [])];
     const notes = this.pane.notes(key, number);
-    const signature = JSON.stringify([spans, notes]);
+    const heat = this.heat?.(key, row);
+    const signature = JSON.stringify([spans, notes, heat]);
     if (element.signature === signature) return;
     element.signature = signature;
     const code = document.createElement("code");
     code.append(...highlighted(tokens, spans));
     code.style.setProperty("--tx-hang", `${Math.min(code.textContent.search(/\S|$/), 12) + 2}ch`);
-    const gutter = h("span.tx-gutter", { "data-number": number, "data-sign": sign });
+    const gutter = h("span.tx-gutter", { "data-number": number, "data-sign": sign }, heat && heatMark(heat));
     fill(
       element,
       gutter,
@@ -123,10 +125,12 @@ export class Code {
     if (!view) return;
     const request = (this.marking = {});
     const { selection } = this.explorer;
-    const marks = await Promise.all(
-      view.texts.map((key) => marksOf(this.library, key, selection, this.pane.search)),
-    );
+    const [heat, ...marks] = await Promise.all([
+      heatOf(this.library, view.key, this.pane.variant),
+      ...view.texts.map((key) => marksOf(this.library, key, selection, this.pane.search)),
+    ]);
     if (request !== this.marking || view !== this.view) return;
+    this.heat = heat;
     this.marks = new Map(view.texts.map((key, side) => [key, marks[side]]));
     // A diff that was opened after the last click walks through its changes, not that click's lines.
     const kinds = view.changes && selection === this.earlierSelection ? [] : ["mentioned", "linked"];

@@ -18,6 +18,7 @@ from explorer.investigations.fit import notes_on_fit
 from explorer.investigations.layout import Layout, layout
 from explorer.investigations.llvm.passes import LlvmPasses, inside_llvm
 from explorer.investigations.llvm.remarks import Remarks, remarks
+from explorer.investigations.profile import Profile, profile
 from explorer.investigations.resources import resources
 from explorer.investigations.run import RunResult, run
 from explorer.investigations.sweep import Sweep, sweep
@@ -226,6 +227,10 @@ class Exploration:
     def explain(self) -> Explanation:
         """What slows the kernel, the most costly first, each with its Python line and advice."""
         return explain(self.variant)
+
+    def profile(self, seconds: float = 1.0, timeout: float = TIMEOUT) -> Profile:
+        """Sample the running code: shares of the time by Python line, instruction and GPU stall reason."""
+        return profile(self.variant, seconds, timeout)
 
     def bisect(
         self, rtol: float | None = None, atol: float | None = None, timeout: float = TIMEOUT

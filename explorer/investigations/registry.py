@@ -5,11 +5,13 @@ from __future__ import annotations
 from explorer.investigations import ablate, accesses, bench, bisect, explain, layout, resources, run, sweep
 from explorer.investigations.base import Investigation, Report
 from explorer.investigations.llvm import passes, remarks
+from explorer.investigations.profile import profile
 
 _ALL: list[Investigation[..., Report]] = [
     run.run,
     bisect.bisect,
     explain.explain,
+    profile,
     resources.resources,
     accesses.accesses,
     layout.layout,
