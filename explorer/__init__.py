@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+# `open` is left out, so that `from explorer import *` does not hide Python's own.
 __all__ = [
     "Cancelled",
     "Exploration",
@@ -32,6 +33,7 @@ _HOMES = {
     "explore_source": "explorer.exploration",
     "get_num_threads": "explorer.cpu.runtime",
     "load": "explorer.exploration",
+    "open": "explorer.opening",
     "set_num_threads": "explorer.cpu.runtime",
     "use_cpu": "explorer.cpu.driver",
 }
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
     from explorer.cpu.runtime import get_num_threads, set_num_threads
     from explorer.errors import KernelError
     from explorer.exploration import Exploration, explore, explore_ir, explore_source, load
+    from explorer.opening import open as open
     from explorer.running.jobs import Cancelled, Job
     from explorer.widgets.widget import ExplorerWidget
 else:  # Hidden from type checkers, which would take any misspelt name for valid.

@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 import ast
 import io
+import re
 import shlex
 import sys
 import tokenize
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -18,12 +20,14 @@ from IPython.core.magic_arguments import argument, magic_arguments
 from explorer.capturing import capture
 from explorer.capturing.torch_mapping import CudaMapping, cuda_on_cpu
 from explorer.errors import KernelError
-from explorer.exploration import explore_ir
+from explorer.exploration.starting import explore_files, explore_text
 from explorer.running.specialisation import TIMEOUT
 from explorer.widgets.showing import show
 from explorer.widgets.widget import ExplorerWidget
 
 _NAME = argument("--name", help="keep the widget in a variable of this name")
+# ~/.triton/cache, or dumps/add.ttgir
+_PATH = re.compile(r"(?!//)(?=.*[/.])[^\n{}]+")
 
 
 @magics_class
@@ -73,16 +77,20 @@ class ExplorerMagics(Magics):
 
     @magic_arguments()
     @argument("--target", help="by default, the one that the text names, or cpu")
+    @argument("--as-written", action="store_true", help="a cache's or trace's own texts, not compiled afresh")
     @_NAME
     @cell_magic
     def mlir(self, line: str, cell: str) -> None:
-        """Explore a cell of TTIR, TTGIR or linalg. It has no arguments, so it cannot be run."""
+        """Explore IR, assembly, a log or error output, or the path of a file or folder. It cannot be run."""
         arguments = _parsed(self.mlir, line)
         try:
-            exploration = explore_ir(cell, arguments.target)
-        except ValueError as error:
+            if _PATH.fullmatch(path := cell.strip().strip("\"'")):
+                explorations = explore_files(Path(path).expanduser(), arguments.target, arguments.as_written)
+            else:
+                explorations = explore_text(cell, arguments.target, arguments.as_written)
+        except (OSError, ValueError) as error:
             raise UsageError(str(error)) from None
-        self._show(arguments.name, [exploration], [])
+        self._show(arguments.name, explorations, [])
 
     def _show(
         self, name: str | None, explorations: list[Any], notes: list[str | None], failed: Any = None

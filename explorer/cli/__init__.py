@@ -17,7 +17,7 @@ COMMANDS = {
     "compile": "compile one specialisation of a kernel to C-callable sources",
     "link": "write the dispatcher that picks among compiled specialisations",
     "backends": "list the backends that Triton finds, the active driver, and what each target can do here",
-    "show": "print a stage, the pass list or a diff, for a script, an IR file or a saved exploration",
+    "show": "print a stage, the pass list or a diff, for a script, IR, a cache, a log or a trace",
 }
 
 

@@ -6,7 +6,7 @@ import argparse
 import runpy
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -16,19 +16,26 @@ from explorer.capturing import capture
 from explorer.capturing.torch_mapping import cuda_on_cpu
 from explorer.cli.base import CommandError
 from explorer.errors import KernelError
-from explorer.exploration import Exploration, explore_ir, load
+from explorer.exploration import Exploration
+from explorer.exploration.starting import explore_files
 from explorer.investigations.base import typed_value
-from explorer.pipeline.changes import SIZE_LIMIT
+from explorer.running import tritons
 from explorer.running.references import check_expect
 from explorer.running.specialisation import TIMEOUT
-from explorer.variants.saving import is_saved
+from explorer.variants.compiler import find_triton
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "What follows -- goes to the script."
     add = parser.add_argument
-    add("file", type=Path, help="a Python script (it is run), a file of IR, or a saved exploration")
+    add(
+        "file",
+        type=Path,
+        help="a Python script (it is run), IR, a cache, log or trace, or a saved exploration",
+    )
     add("--target", help="cpu, cuda, cuda:80, hip:gfx942, …")
+    add("--triton", metavar="VERSION", help="compile with another Triton: a version such as 3.6, or a folder")
+    add("--as-written", action="store_true", help="a cache's or trace's own texts, not compiled afresh")
     add("--kernel", metavar="NAME", help="only the launches of this kernel")
     add("--launch", metavar="N", type=int, help="only the Nth of those launches, from 1")
     add(
@@ -43,21 +50,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def open_chosen(arguments: argparse.Namespace) -> tuple[list[Exploration], int]:
     """The explorations that the arguments choose, unchanged, and the exit status so far."""
-    explorations, status = _open(arguments)
+    with tritons.using(find_triton(arguments.triton) if arguments.triton else None):
+        explorations, status = _open(arguments)
     if not explorations:
         raise CommandError(f"{arguments.file} launched no kernel.")
     named = [each for each in explorations if arguments.kernel in (None, each.name)]
     chosen = [each for number, each in enumerate(named, 1) if arguments.launch in (None, number)]
     if not chosen or (len(chosen) > 1 and (arguments.html or arguments.save)):
-        found = "".join(f"\n  {number}. {each.label}" for number, each in enumerate(named or explorations, 1))
+        found = "".join(f"\n  {line}" for line in numbered(named or explorations))
         raise CommandError(f"Choose one with --kernel or --launch:{found}")
     return chosen, status
+
+
+def numbered(explorations: Iterable[Exploration]) -> list[str]:
+    return [f"{number}. {each.label}" for number, each in enumerate(explorations, 1)]
 
 
 def change(original: Exploration, arguments: argparse.Namespace) -> Exploration:
     settings = {
         name: typed_value(value) for name, _, value in (each.partition("=") for each in arguments.set)
     }
+    if arguments.triton and original.variant.is_as_saved and not arguments.as_written:
+        recompiled = Exploration(original.variant.with_triton(arguments.triton))
+        original = original if original.error and recompiled.error and original.error.ir_line else recompiled
     changed = original.with_options(**settings) if settings else original
     if (arguments.without or arguments.enable) and changed.pipeline.steps:
         return changed.without(*arguments.without).with_enabled(*arguments.enable)
@@ -74,21 +89,13 @@ def keep(exploration: Exploration, arguments: argparse.Namespace) -> None:
 def _open(arguments: argparse.Namespace) -> tuple[list[Exploration], int]:
     """The file's explorations, and the exit status so far."""
 
-    file, target = arguments.file, arguments.target
-    size = file.stat().st_size
+    file = arguments.file
+    file.stat()
     if file.suffix == ".py":
         return _launches_of(file, arguments)
     if arguments.script_arguments or arguments.expect:
         raise CommandError(f"--expect and arguments after -- are for a Python script, and {file} is none.")
-    if file.suffix == ".explorer" or (file.is_file() and is_saved(file)):  # A pipe can be read only once.
-        loaded = load(file)
-        return [loaded.with_target(target) if target else loaded], 0
-    if size > SIZE_LIMIT:
-        raise CommandError(f"{file} has {size >> 20} MiB. The limit for IR is {SIZE_LIMIT >> 20} MiB.")
-    try:
-        return [explore_ir(file.read_text("utf-8-sig"), target)], 0
-    except ValueError as error:
-        raise CommandError(f"{file}: {error}") from None
+    return explore_files(file, arguments.target, arguments.as_written), 0
 
 
 def _launches_of(script: Path, arguments: argparse.Namespace) -> tuple[list[Exploration], int]:

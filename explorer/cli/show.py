@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     what = parser.add_argument_group(
         "what to print (by default, the pass list)"
     ).add_mutually_exclusive_group()
+    what.add_argument("--list", action="store_true", help="the kernels or launches, with nothing compiled")
     what.add_argument("--passes", action="store_true", help="each pass, with the lines that it changed")
     what.add_argument("--stage", help="a stage's final text, such as ttir, linalg or ptx")
     what.add_argument("--after", metavar="PASS", help="the text after a pass")
@@ -34,10 +35,19 @@ def run(arguments: argparse.Namespace) -> int:
     terminal = Terminal(arguments.color == "always" or (arguments.color == "auto" and automatic))
     try:
         chosen, status = opening.open_chosen(arguments)
+        if arguments.list:
+            print(terminal.styled("\n".join(opening.numbered(chosen)), ""))
+            return status
         for original in chosen:
             if len(chosen) > 1:
                 print(terminal.styled(f"== {original.label}", "label"))
-            status |= _show(original, arguments, terminal)
+            try:
+                status |= _show(original, arguments, terminal)
+            except (ValueError, CommandError) as error:
+                if len(chosen) == 1:
+                    raise
+                print(terminal.styled(str(error), ""), file=sys.stderr)  # The others may have that stage.
+                status = 1
     except ValueError as error:
         raise CommandError(str(error)) from None
     return status
@@ -62,6 +72,8 @@ def _show(original: Exploration, arguments: argparse.Namespace, terminal: Termin
         lines = terminal.passes(variant.compile())
     for line in lines:
         print(line)
+    for note in variant.notes:
+        print(terminal.styled(f"Note: {note}", ""), file=sys.stderr)
     if variant.error:
         print(terminal.styled(str(variant.error), ""), file=sys.stderr)
     return int(bool(variant.error))

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
-from explorer import targets
+from explorer import artifacts, targets
+from explorer.exploration.chooser import Explorations
 from explorer.exploration.facade import Exploration, File
-from explorer.frontend.ir_text import read_ir
 from explorer.running.references import Expect
 from explorer.running.worker import compilers
 from explorer.triton_adapter import kernels
 from explorer.triton_adapter.calls import KernelCall
-from explorer.variants import origins, saving
+from explorer.variants import opened, origins, saving
 from explorer.variants.variant import Variant
 
 
@@ -45,11 +46,32 @@ def explore(kernel: Any, target: str = "cpu", expect: Expect = None) -> Explorab
 
 
 def explore_ir(text: str, target: str | None = None) -> Exploration:
-    """Explore TTIR, TTGIR or linalg text. It has no arguments, so it can be looked at but not run."""
-    program, suggested = read_ir(text)
-    chosen = targets.find(target or suggested)
-    home = chosen if program.stage == "ttir" else targets.find(suggested)
-    return Exploration(Variant.of(origins.FromText(program, home.name), chosen))
+    """Explore one kernel's text, of any kind that `open` reads. It can be looked at but not run."""
+    first, *others = explorations = explore_text(text, target)
+    if others:
+        raise ValueError(
+            f"This text has several modules, {len(explorations)} in all, and explore_ir takes one. "
+            "Use explorer.open(path) or %%mlir."
+        )
+    return first
+
+
+def explore_text(text: str, target: str | None = None, as_written: bool = False) -> Explorations:
+    """An exploration for each kernel in a text."""
+    found = artifacts.kernels_in(text)
+    return Explorations(map(Exploration, opened.variants_of(found, target, as_written, titled=False)))
+
+
+def explore_files(path: Path, target: str | None = None, as_written: bool = False) -> Explorations:
+    """An exploration for each kernel in a file or folder. Nothing in it is run."""
+    if path.suffix == ".explorer" or (path.is_file() and saving.is_saved(path)):  # A pipe is read only once.
+        loaded = load(path)
+        return Explorations([loaded.with_target(target) if target else loaded])
+    try:
+        found = artifacts.kernels_at(path)
+        return Explorations(map(Exploration, opened.variants_of(found, target, as_written, titled=True)))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def load(path: File) -> Exploration:

@@ -16,6 +16,7 @@ from explorer.cpu.options import PRESETS, CpuOptions
 from explorer.frontend.arguments import Argument, Array, Descriptor
 from explorer.frontend.program import Parameter, Program
 from explorer.pipeline import InvalidIR, Pipeline, Step, Trace
+from explorer.targets import resuming
 from explorer.targets.base import LaunchError, Option, PlacedInputs, Samples, Target
 
 _INSTRUCTION = re.compile(r"^[ \t]+[a-z]", re.MULTILINE)
@@ -40,6 +41,9 @@ class CpuTarget(Target):
         return tuple(Option(name, getattr(CpuOptions, name), choices.get(name, ())) for name in names)
 
     def pipeline(self, program: Program) -> Pipeline:
+        if program.stage in ("llvm-ir", "asm"):
+            usual = passes.pipeline(CpuOptions.of(program.options))
+            return Pipeline.of(resuming.from_stage(usual.steps, program.stage))
         if program.stage not in ("ttir", "linalg") or program.language != "triton":
             raise ValueError('The CPU takes TTIR or linalg. For TTGIR, use a target such as "cuda:90".')
         return passes.pipeline(CpuOptions.of(program.options), program.stage)

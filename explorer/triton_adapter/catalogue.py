@@ -52,6 +52,19 @@ def calls_for(pipeline: str, backend: str, usual: Iterable[NativeCall] = ()) -> 
     return calls
 
 
+def nearest_call(text: str, backend: str, usual: Iterable[NativeCall]) -> tuple[NativeCall | None, list[str]]:
+    """For one pass as another Triton printed it: its call here, if any, and the options that are left out."""
+    name, _, listed = text.partition("{")
+    call, unset = {describe(call)[0]: call for call in (*_offered(backend), *usual)}.get(name), []
+    for pair in listed.removesuffix("}").split() if call else ():
+        key, equals, value = pair.partition("=")
+        try:
+            call = call and _with_options(call, {key: value if equals else "true"})
+        except ValueError:
+            unset.append(pair)
+    return call, unset
+
+
 def _split(pipeline: str) -> list[tuple[str, dict[str, str]]]:
     """Each pass knows what it is nested on, so `builtin.module(...)` and the like are dropped."""
     passes = []

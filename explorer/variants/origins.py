@@ -19,6 +19,7 @@ from explorer.running import cpu_reference, tritons
 from explorer.running.launching import LaunchResult
 from explorer.running.references import Answer, Computed, Given, Interpreted, Reference, answer_of
 from explorer.running.specialisation import TIMEOUT, AsWritten, Specialisation
+from explorer.targets import resuming
 from explorer.targets.base import Target
 from explorer.triton_adapter import kernels
 from explorer.triton_adapter.frontend import Signature, ambient_options
@@ -26,6 +27,7 @@ from explorer.triton_adapter.kernels import Source
 from explorer.variants.frontends import option_names, options_among, program_of
 
 _READ_BY_THE_FRONTEND = ("sanitize_overflow", "default_dot_input_precision")
+_IN_A_REPRODUCER = ("num_warps", "num_ctas", "num_stages")
 
 
 class Origin(ABC):
@@ -161,13 +163,18 @@ class FromText(Origin):
     answer: Answer = field(default_factory=Answer)
     constexprs: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[Source, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def check_names(self, target: Target, names: Sequence[str]) -> None:
         valid = option_names(target)
         built_in = {*self.constexprs, *_READ_BY_THE_FRONTEND}
-        if self.program.stage == "ttgir" or self.program.language == "gluon":
+        if self.program.stage not in ("ttir", "linalg") or self.program.language == "gluon":
             built_in |= {"num_warps", "num_ctas"}
+        if self.program.stage in resuming.LATE_STAGES:
+            built_in |= {"num_stages"}
         for name in names:
+            if self.program.passes and target.name == self.target_name and name in _IN_A_REPRODUCER:
+                raise ValueError(f"{name} is written in the reproducer's pipeline. Change it in the file.")
             if name in built_in:
                 raise ValueError(
                     f"Changing {name} needs the kernel's Python function, and only its IR is here. "
@@ -182,10 +189,17 @@ class FromText(Origin):
             raise ValueError(f"This IR is for {self.target_name}, not {target.name}.")
         if moved or settings:
             options = options_among(target, {**options, **settings})
-        program, answer = replace(self.program, options=options), self.answer
+        program, answer, notes = replace(self.program, options=options), self.answer, self.notes
+        if moved and program.passes:
+            program = replace(program, passes=())
+            notes = (
+                f"These are the usual passes of {target.name}. The reproducer's are for {self.target_name}.",
+            )
         if target.shares_host_memory and answer.source == cpu_reference.CPU_BACKEND:
             answer = Answer(reason="The file's reference is the CPU backend itself")
-        return Specialisation(target, program, self.failure, self.inputs, Given(answer), self.constexprs)
+        return Specialisation(
+            target, program, self.failure, self.inputs, Given(answer), self.constexprs, notes
+        )
 
 
 def from_source(source: Any, target: Target, options: Mapping[str, Any]) -> FromText:

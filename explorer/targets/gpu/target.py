@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 
 from explorer.frontend.program import Program
 from explorer.pipeline import Pipeline, Step, Trace
+from explorer.targets import resuming
 from explorer.targets.base import LaunchError, Option, PlacedInputs, Target
 from explorer.targets.gpu import resources, roles
 from explorer.triton_adapter import actions, catalogue, knobs, recording, whole_stages
-from explorer.triton_adapter.backends import make_backend, parse_options
+from explorer.triton_adapter.backends import TRITON_VERSION, make_backend, parse_options
 from explorer.triton_adapter.plugin import GPUTarget
 
 _CHOICES = {
@@ -24,6 +25,7 @@ _CHOICES = {
     "kpack": (1, 2),
 }
 _NOT_A_CHOICE = ("warp_size", "max_num_imprecise_acc_default", "fpsan_homomorphic_casts")
+_TO_TTGIR = "convert-triton-to-tritongpu"
 _MLIR_STAGES = {"ttir": "ttir", "ttgir": "ttgir", "llir": "llvm-mlir"}
 
 
@@ -97,7 +99,34 @@ class RecordedTarget(BackendTarget):
     step_kind = "passes"
 
     def pipeline(self, program: Program) -> Pipeline:
-        return _pipeline(program, self._steps(program, self.settled(program.options)))
+        steps = list(self._steps(program, self.settled(program.options)))
+        if program.passes:
+            own = list(self._reproduced(program))
+            read = [step for step in steps[:1] if isinstance(step.action, actions.ReadTtgir)]
+            steps = [*read, *own, *resuming.after_own(own, steps[len(read) :])]
+        elif program.stage in resuming.LATE_STAGES:
+            steps = list(resuming.from_stage(steps, program.stage))
+        return _pipeline(program, steps)
+
+    def _reproduced(self, program: Program) -> Iterator[Step]:
+        """A pass that this Triton lacks is off, and an option that it lacks is left out."""
+        target, optional, usual = self.triton_target, roles.optimisations(program.text), self._usual_calls()
+        names = [text.partition("{")[0] for text in program.passes]
+        lowerings = roles.REQUIRED - {_TO_TTGIR}
+        stage = "llvm-mlir" if program.stage == "ttgir" and lowerings & set(names) else program.stage
+        for name, text in zip(names, program.passes, strict=True):
+            stage = "ttgir" if name == _TO_TTGIR else "llvm-mlir" if name in lowerings else stage
+            call, unset = catalogue.nearest_call(text, target.backend, usual)
+            if call is None:
+                lack = f"Triton {TRITON_VERSION} has no pass {name}"
+                action, difference = resuming.Lacking(f"{lack}."), f"{lack}, so it is off."
+                yield resuming.AdaptedStep(name, stage, action, enabled=False, difference=difference)
+                continue
+            step = roles.step(name, stage, actions.Passes(target, (call,)), optional)
+            difference = (
+                f"Triton {TRITON_VERSION} cannot set {' '.join(unset)} for {name}, and runs it without."
+            )
+            yield resuming.AdaptedStep(**vars(step), difference=difference) if unset else step
 
     def _steps(self, program: Program, options: actions.Options) -> Iterator[Step]:
         target, optional = self.triton_target, roles.optimisations(program.text)

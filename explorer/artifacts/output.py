@@ -1,0 +1,65 @@
+"""Finds IR in what a program printed, among other lines and behind a logger's margin."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+_MOST_MARGINS = 64
+# 2025-04-24T06:46:09.0368804Z, or [12:03:44]
+_TIME = re.compile(r"\d[\d/.T-]*:\d[\d:.,]*")
+# module attributes {, or "builtin.module"() ({, which may follow a progress bar on its line
+_MODULE = re.compile(
+    r'(?:^|(?<=[^\w\s.]))(?:module(?: attributes| @\S+)? \{|"builtin\.module"\()', re.MULTILINE
+)
+# #blocked = #ttg.blocked<...>, or !ty = tensor<4xi32>
+_ALIAS = re.compile(r"[#!][\w.$]+ = |\s*$")
+_END = re.compile(r"^\}.*", re.MULTILINE)
+
+
+def streams(text: str, marker: str) -> Iterator[str]:
+    """For each margin before `marker`, such as "(Worker pid=726) ", the lines that have it, without it.
+
+    Other lines are left blank, so that each keeps its number.
+    """
+    margins: dict[str, None] = {}
+    for found in re.finditer(re.escape(marker), text):
+        margin = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
+        margins[_TIME.pattern.join(map(re.escape, _TIME.split(margin[:200])))] = None
+        if len(margins) == _MOST_MARGINS:
+            break
+    for margin in margins:
+        yield re.sub(rf"(?m)^(?:{margin}(.*)|.*)", r"\1", text) if margin else text
+
+
+def module_in(text: str, start: int, stop: int, last: bool = False) -> tuple[int, int] | None:
+    """The span of the first or last module between two offsets, with its aliases above and below."""
+    if last:
+        head = next(reversed(list(_MODULE.finditer(text, start, stop))), None)
+    else:
+        head = _MODULE.search(text, start, stop)
+    if not head:
+        return None
+    first = head.start()
+    while first > start and text[first - 1] == "\n":
+        above = max(start, text.rfind("\n", start, first - 1) + 1)
+        if not _ALIAS.match(text, above, first):
+            break
+        first = above
+    while text[first] == "\n":
+        first += 1
+    end = _END.search(text, head.end(), stop)
+    final = end.end() if end else stop
+    while final + 1 < stop:
+        below = text.find("\n", final + 1, stop)
+        if not _ALIAS.match(text, final + 1, below := stop if below < 0 else below):
+            break
+        final = below
+    return first, final
+
+
+def failed_pass(text: str, start: int, stop: int) -> str | None:
+    """The class of the pass that MLIR blames between two offsets."""
+    # note: Pipeline failed while executing [`TritonGPUCoalesce` on 'builtin.module' operation]
+    found = re.compile(r"Pipeline failed while executing \[?`([\w:()\s]+)`").search(text, start, stop)
+    return found[1] if found else None

@@ -1,0 +1,108 @@
+"""Tells which kind a text, a file or a folder is, and lists its kernels."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from explorer.artifacts import caches, limits, lit, logs, reproducers, tritonparse
+from explorer.artifacts.records import Dump, Found, Text
+from explorer.artifacts.texts import dump_of, name_of, stage_of
+from explorer.pipeline.changes import check_size, clean_text
+
+# In a folder, these are read besides the cache's entries. A log with no IR in it is passed over.
+_ALWAYS_IR = (".mlir", ".ll", ".ndjson", ".ndjson.gz")
+_MAYBE_IR = (".log", ".log.gz")
+_KINDS = (
+    "not TTIR, TTGIR, linalg, LLVM IR, PTX or AMDGCN, "
+    "nor a crash reproducer, an MLIR_ENABLE_DUMP log or a tritonparse trace"
+)
+
+
+def kernels_in(text: str, file: str = "") -> list[Found]:
+    """At least one. Raises ValueError with the cause otherwise."""
+    if not isinstance(text, str) or not text.strip("\ufeff \t\r\n"):
+        clean_text(text)  # It says which of the two.
+    return _listed(_in_text(limits.with_plain_newlines(text.removeprefix("\ufeff")), file))
+
+
+def kernels_at(path: Path) -> list[Found]:
+    """At least one. Raises OSError, or ValueError with the cause."""
+    if path.is_dir():
+        if found := _listed(_in_folder(path)):
+            return found
+        raise ValueError("This folder holds no entry of Triton's cache, and no IR, log or trace.")
+    path.stat()  # A missing file is not mistaken for its entry.
+    if entry := caches.kernel_of(path):
+        return [entry]
+    return kernels_in(limits.read_text(path), path.name)
+
+
+def _listed(kernels: Iterator[Found]) -> list[Found]:
+    found = list(itertools.islice(kernels, limits.KERNEL_LIMIT + 1))
+    limits.check_count(len(found))
+    return found
+
+
+def _in_text(text: str, file: str) -> Iterator[Found]:
+    if "\0" in text[:4096]:
+        check_size(text)
+        raise ValueError(
+            "This is binary, or text in an encoding other than UTF-8, such as UTF-16. "
+            "Of a compiled kernel, open the .ptx or .amdgcn."
+        )
+    if tritonparse.is_trace(text):
+        yield from _some(tritonparse.kernels(text, file), "This tritonparse trace records no compilation.")
+        return
+    if lit.SEPARATOR.search(text) and reproducers.MARKER not in text and logs.MARKER not in text:
+        yield from _some(lit.kernels(text, file), "No module of this lit test is Triton's, or linalg.")
+        return
+    found = [*logs.kernels(text, file), *reproducers.kernels(text, file)]
+    if found:
+        yield from found
+    elif reproducers.MARKER in text:
+        raise ValueError(
+            "This reproducer is cut short: it needs the whole module, and the pipeline below it."
+        )
+    elif stage := stage_of(check_size(text)):
+        whole = Text(text, stage, file)
+        yield Found(name_of(whole), name_of(whole), functools.partial(dump_of, [whole]))
+    elif logs.MARKER in text:
+        raise ValueError("This log has the headers of MLIR_ENABLE_DUMP, but no module under them.")
+    else:
+        raise ValueError(f"This is {_KINDS}.")
+
+
+def _some(kernels: Iterator[Found], otherwise: str) -> list[Found]:
+    if found := _listed(kernels):
+        return found
+    raise ValueError(otherwise)
+
+
+def _in_folder(root: Path) -> Iterator[Found]:
+    seen = 0
+    for folder, below, names in os.walk(root):
+        below.sort()
+        if (seen := seen + 1 + len(names)) > limits.FOLDER_LIMIT:
+            raise ValueError(f"It holds more than {limits.FOLDER_LIMIT:,} files, which is the limit.")
+        yield from caches.kernels(Path(folder), names)
+        for name in sorted(names):
+            if name.endswith((*_ALWAYS_IR, *_MAYBE_IR)) and (file := Path(folder, name)).is_file():
+                yield from _in_member(file, str(file.relative_to(root)))
+
+
+def _in_member(file: Path, name: str) -> Iterator[Found]:
+    """One bad file does not close its folder: it is listed, and says why when it is chosen."""
+    try:
+        for each in kernels_in(limits.read_text(file), name):
+            yield each if name in each.label else Found(each.name, f"{each.label} from {name}", each.read)
+    except (OSError, ValueError) as error:
+        if name.endswith(_ALWAYS_IR):
+            yield Found(file.stem, f"{name}, which cannot be read", functools.partial(_refuse, error))
+
+
+def _refuse(error: Exception) -> Dump:
+    raise error
