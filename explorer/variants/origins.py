@@ -131,7 +131,8 @@ class FromLaunch(Origin):
 
     def _reference(self, bound: Launch, plain: Specialisation) -> Reference:
         inputs, values = plain.inputs, repr(bound.snapshot.values)
-        assert inputs
+        if inputs is None:  # An array has no memory, so nothing can be run.
+            return Given(Answer())
         if callable(self._expect):
             return self._kept(values, Computed(self._expect, bound.snapshot, inputs))
         if self._expect is not None:
