@@ -7,7 +7,6 @@ import ast
 import io
 import re
 import shlex
-import sys
 import tokenize
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,8 +16,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, magics_class
 from IPython.core.magic_arguments import argument, magic_arguments
 
-from explorer.capturing import capture
-from explorer.capturing.torch_mapping import CudaMapping, cuda_on_cpu
+from explorer.capturing import capture_script
 from explorer.errors import KernelError
 from explorer.exploration.starting import explore_files, explore_text
 from explorer.running.specialisation import TIMEOUT
@@ -38,6 +36,7 @@ class ExplorerMagics(Magics):
     @argument("--target", default="cpu", help="what to show: cpu, cuda, cuda:80, hip:gfx942, …")
     @argument("--expect", help="the name of a dict or function that says what the arrays should hold")
     @argument("--timeout", type=float, default=TIMEOUT, help="seconds that one launch may take")
+    @argument("--no-run", action="store_true", help="collect the launches, and run no kernel")
     @_NAME
     @cell_magic
     def explore(self, line: str, cell: str) -> object:
@@ -47,18 +46,18 @@ class ExplorerMagics(Magics):
         if arguments.expect and arguments.expect not in self.shell.user_ns:
             raise UsageError(f"--expect names {arguments.expect}, which an earlier cell must define.")
         expect = self.shell.user_ns.get(arguments.expect)
-        found, mapping, failed = None, CudaMapping(), None
+        found, failed = None, None
         try:
             with ExitStack() as stack:
                 try:
-                    found = stack.enter_context(capture(arguments.target, expect, arguments.timeout))
+                    found = stack.enter_context(
+                        capture_script(arguments.target, expect, arguments.timeout, run=not arguments.no_run)
+                    )
                 except ValueError as error:
                     raise UsageError(str(error)) from None
-                if "torch" in sys.modules or "torch" in cell or "cuda" in cell:  # Importing it takes seconds.
-                    mapping = stack.enter_context(cuda_on_cpu())
                 value = self._run(cell)
         except (Exception, KeyboardInterrupt) as error:
-            notes = [mapping.notice]
+            notes: list[str | None] = []
             if isinstance(error, KernelError):
                 failed = error.exploration
                 if failed and not failed.error:  # The traceback comes after the explorer, often off screen.
@@ -70,7 +69,7 @@ class ExplorerMagics(Magics):
                 self._show(arguments.name, found.explorations, [*notes, *found.notes], ours)
             raise
         if found.explorations:
-            self._show(arguments.name, found.explorations, [mapping.notice, *found.notes])
+            self._show(arguments.name, found.explorations, [*found.notes])
         else:
             print("This cell launched no kernel, so there is nothing to explore: add kernel[grid](...).")
         return value

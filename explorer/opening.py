@@ -1,12 +1,24 @@
-"""`explorer.open`: the kernels of any file or folder that we know."""
+"""`explorer.open`: the kernels of any file or folder that we know, a script among them."""
 
 from __future__ import annotations
 
 import os
+import runpy
+import sys
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
+from explorer import targets
+from explorer.capturing import capture_script
+from explorer.errors import KernelError
+from explorer.exploration import Exploration
 from explorer.exploration.chooser import Explorations
 from explorer.exploration.starting import explore_files
+from explorer.running.specialisation import TIMEOUT, check_seconds
 
 
 def open(
@@ -16,7 +28,50 @@ def open(
 
     Each has the target and options that its file names, and is read when it is first used. With `as_written`,
     its stages are the file's own texts, where they would be compiled afresh from the first.
+    A `.py` file is run as a script, under `capture(run=False)`. Nothing in any other file is run.
     """
     if not isinstance(path, str | os.PathLike) or "\n" in os.fspath(path).strip() or not os.fspath(path):
         raise ValueError("open takes the path of a file or folder. For IR in a string, use explore_ir(text).")
-    return explore_files(Path(path).expanduser(), target, as_written)
+    file = Path(path).expanduser()
+    if not is_script(file):
+        return explore_files(file, target, as_written)
+    if launches := run_script(file, (), target, run=False).explorations:
+        return Explorations(launches)
+    raise ValueError(f"{file} launched no kernel.")
+
+
+def is_script(path: Path) -> bool:
+    return path.suffix == ".py" and path.is_file()
+
+
+@dataclass(frozen=True)
+class ScriptRun:
+    explorations: list[Exploration]
+    scope: Mapping[str, Any]  # Its variables, if it came to its end.
+    failed: bool
+
+
+def run_script(
+    script: Path, arguments: Sequence[str], target: str | None, timeout: float = TIMEOUT, run: bool = True
+) -> ScriptRun:
+    """As `python` would. Its error and the capture's notes are printed, and its launches until then kept."""
+    target = target or "cpu"
+    targets.find(target)  # These are the caller's mistakes, and not the script's.
+    check_seconds("timeout", timeout)
+    found, scope, failed = None, {}, True
+    as_main = patch.multiple(
+        sys, argv=[str(script), *arguments], path=[str(script.resolve().parent), *sys.path]
+    )
+    try:
+        with capture_script(target, timeout=timeout, run=run) as found, as_main:
+            scope = runpy.run_path(str(script), run_name="__main__")
+        failed = False
+    except SystemExit as stop:
+        failed = bool(stop.code)
+    except KernelError as error:
+        print(error, file=sys.stderr)
+    except Exception:
+        traceback.print_exc()
+    for note in found.notes if found else ():
+        print(note, file=sys.stderr)
+    return ScriptRun(found.explorations if found else [], scope, failed)

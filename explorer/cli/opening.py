@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import runpy
 import sys
-import traceback
 from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
-from explorer.capturing import capture
-from explorer.capturing.torch_mapping import cuda_on_cpu
 from explorer.cli.base import CommandError
-from explorer.errors import KernelError
 from explorer.exploration import Exploration
 from explorer.exploration.starting import explore_files
 from explorer.investigations.base import typed_value
+from explorer.opening import is_script, run_script
 from explorer.running import tritons
 from explorer.running.references import check_expect
 from explorer.running.specialisation import TIMEOUT
@@ -34,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a Python script (it is run), IR, a cache, log or trace, or a saved exploration",
     )
     add("--target", help="cpu, cuda, cuda:80, hip:gfx942, …")
+    add("--no-run", action="store_true", help="collect the script's launches, and run no kernel")
     add("--triton", metavar="VERSION", help="compile with another Triton: a version such as 3.6, or a folder")
     add("--as-written", action="store_true", help="a cache's or trace's own texts, not compiled afresh")
     add("--kernel", metavar="NAME", help="only the launches of this kernel")
@@ -90,39 +86,22 @@ def _open(arguments: argparse.Namespace) -> tuple[list[Exploration], int]:
     """The file's explorations, and the exit status so far."""
 
     file = arguments.file
-    file.stat()
-    if file.suffix == ".py":
+    if is_script(file):
         return _launches_of(file, arguments)
+    file.stat()
     if arguments.script_arguments or arguments.expect:
         raise CommandError(f"--expect and arguments after -- are for a Python script, and {file} is none.")
     return explore_files(file, arguments.target, arguments.as_written), 0
 
 
 def _launches_of(script: Path, arguments: argparse.Namespace) -> tuple[list[Exploration], int]:
-    """Runs a script as `python` would. What it prints goes to standard error, so that a pipe gets only IR."""
-
-    status, scope = 0, {}
+    """What the script prints goes to standard error, so that a pipe gets only IR."""
     timeout = getattr(arguments, "timeout", None) or TIMEOUT
-    as_main = patch.multiple(
-        sys, argv=[str(script), *arguments.script_arguments], path=[str(script.resolve().parent), *sys.path]
-    )
-    with capture(arguments.target or "cpu", timeout=timeout) as found, as_main, redirect_stdout(sys.stderr):
-        try:
-            with cuda_on_cpu() as mapping:
-                scope = runpy.run_path(str(script), run_name="__main__")
-        except SystemExit as stop:
-            status = int(bool(stop.code))
-        except KernelError as error:
-            print(error)
-            status = 1
-        except Exception:
-            traceback.print_exc()
-            status = 1
-        for note in filter(None, [mapping.notice, *found.notes]):
-            print(note)
+    with redirect_stdout(sys.stderr):
+        done = run_script(script, arguments.script_arguments, arguments.target, timeout, not arguments.no_run)
     if arguments.expect:
-        return _expecting(found.explorations, arguments.expect, scope), status
-    return found.explorations, status
+        return _expecting(done.explorations, arguments.expect, done.scope), int(done.failed)
+    return done.explorations, int(done.failed)
 
 
 def _expecting(explorations: list[Exploration], name: str, scope: Mapping[str, Any]) -> list[Exploration]:
