@@ -28,6 +28,7 @@ from explorer.pipeline.changes import Override, PythonPass, SavedPass, check_siz
 from explorer.running import jobs, tritons
 from explorer.running.worker import WorkerLost, compilers
 from explorer.triton_adapter.actions import invalid_ir_in
+from explorer.triton_adapter.diagnostics import condense, split_log
 from explorer.triton_adapter.knobs import present_knobs
 
 cache = Cache()
@@ -45,7 +46,7 @@ def execute(action: Action, text: str, knobs: Knobs | None = None) -> Outcome:
     try:
         reply = compilers.call(_perform, action, text, knobs=knobs)
     except WorkerLost as lost:
-        reason = "\n".join([f"The compiler {lost}.", *lost.diagnostics.strip().splitlines()[:4]])
+        reason = "\n".join([f"The compiler {lost}.", *split_log(lost.diagnostics)[1].splitlines()[:4]])
         outcome = Outcome(
             "", time.perf_counter() - start, lost.diagnostics, reason, invalid=invalid_ir_in(lost.diagnostics)
         )
@@ -54,7 +55,7 @@ def execute(action: Action, text: str, knobs: Knobs | None = None) -> Outcome:
     outcome = reply.result()
     if outcome.internal:
         _log.error("Internal error in %.200r\n%s", action, outcome.diagnostics)
-    diagnostics = (outcome.diagnostics + reply.printed + reply.diagnostics).strip()
+    diagnostics = (outcome.diagnostics + reply.printed + condense(reply.diagnostics)).strip()
     return cache.put(key, text, replace(outcome, diagnostics=diagnostics))
 
 

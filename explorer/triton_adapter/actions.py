@@ -14,6 +14,7 @@ from triton.backends.compiler import GPUTarget
 from explorer.pipeline import InvalidIR, StepError
 from explorer.system.native import capture_stderr
 from explorer.triton_adapter import modules
+from explorer.triton_adapter.diagnostics import remarks_printed
 from explorer.triton_adapter.recording import Assignment, NativeCall, run_without_passes
 
 Options = tuple[tuple[str, Any], ...]
@@ -37,7 +38,8 @@ class Passes:
         manager = ir.pass_manager(module.context)
         for call in self.calls:
             call.apply(manager)
-        manager.run(module, "explorer")
+        with remarks_printed() if self.target else contextlib.nullcontext():
+            manager.run(module, "explorer")
         return modules.release(self.target, module)
 
 

@@ -18,6 +18,7 @@ from triton.compiler import make_backend
 from explorer.pipeline import InvalidIR, StepError
 from explorer.system.native import capture_stderr
 from explorer.triton_adapter.backends import TRITON_FOLDER
+from explorer.triton_adapter.diagnostics import split_log
 from explorer.triton_adapter.fingerprint import body_of, fingerprint
 
 Result = TypeVar("Result")
@@ -109,7 +110,7 @@ def apply(target: GPUTarget | None, text: str, change: Callable[[Any], Result]) 
         with capture_stderr() as complaints:
             with contextlib.suppress(RuntimeError):
                 change(parse(target, text))
-            raise _pass_error(complaints(), str(error)) from None
+            raise _pass_error(split_log(complaints())[1], str(error)) from None
 
 
 def tensor_maps(target: GPUTarget, ttgir: str) -> list[dict[str, Any]]:
