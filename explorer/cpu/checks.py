@@ -24,7 +24,7 @@ _LIBDEVICE = str(Path(__file__).with_name("libdevice"))  # Its conversions are d
 
 
 @dataclass(frozen=True)
-class _Access:
+class _MemoryAccess:
     """`memory` is a memref, of which `at` may pick one element, or else an LLVM pointer."""
 
     kind: SiteKind
@@ -80,29 +80,29 @@ def _is_outside(value: ir.Value) -> bool:
     return _argument(root) is not None or bool(mlir.producer(root, "builtin.unrealized_conversion_cast"))
 
 
-def _accesses(op: ir.Operation) -> Iterator[_Access]:
+def _accesses(op: ir.Operation) -> Iterator[_MemoryAccess]:
     operands = list(op.operands)
     if op.name == "llvm.load":
         waits = "volatile_" not in op.attributes or _is_in_while_loop(op)
-        yield _Access(SiteKind.POLL if waits else SiteKind.LOAD, operands[0], op.result.type)
+        yield _MemoryAccess(SiteKind.POLL if waits else SiteKind.LOAD, operands[0], op.result.type)
     elif op.name == "llvm.store":
-        yield _Access(SiteKind.ATOMIC, operands[1], operands[0].type)
+        yield _MemoryAccess(SiteKind.ATOMIC, operands[1], operands[0].type)
     elif op.name == "llvm.call" and op.attributes["callee"].value.startswith("compare_and_swap"):
-        yield _Access(SiteKind.ATOMIC, operands[0], op.result.type)
+        yield _MemoryAccess(SiteKind.ATOMIC, operands[0], op.result.type)
     elif op.name in (*_ALIASES, _ADDRESS_OF) or not any(map(_is_outside, operands)):
         return
     elif op.name == "memref.load":
-        yield _Access(SiteKind.LOAD, operands[0], op.result.type, operands[1:])
+        yield _MemoryAccess(SiteKind.LOAD, operands[0], op.result.type, operands[1:])
     elif op.name == "memref.store":
-        yield _Access(SiteKind.STORE, operands[1], operands[0].type, operands[2:], operands[0])
+        yield _MemoryAccess(SiteKind.STORE, operands[1], operands[0].type, operands[2:], operands[0])
     elif op.name == "memref.atomic_rmw":
-        yield _Access(SiteKind.ATOMIC, operands[1], operands[0].type, operands[2:])
+        yield _MemoryAccess(SiteKind.ATOMIC, operands[1], operands[0].type, operands[2:])
     elif op.name in ("memref.copy", "bufferization.materialize_in_destination"):
         source, target = operands
         if _is_outside(source):
-            yield _Access(SiteKind.LOAD, source, source.type.element_type)
+            yield _MemoryAccess(SiteKind.LOAD, source, source.type.element_type)
         if _is_outside(target):
-            yield _Access(SiteKind.STORE, target, target.type.element_type, stored=source)
+            yield _MemoryAccess(SiteKind.STORE, target, target.type.element_type, stored=source)
     else:
         raise mlir.refusal(op, "uses an argument's memory in a way that cannot be checked.")
 
@@ -129,7 +129,7 @@ def _is_used(value: ir.Value) -> bool:
     return False
 
 
-def _site(op: ir.Operation, access: _Access) -> Site:
+def _site(op: ir.Operation, access: _MemoryAccess) -> Site:
     memory = access.memory
     if not isinstance(memory.type, ir.MemRefType):  # Back through what `Pointer.address` builds.
         for name in ("llvm.inttoptr", "arith.index_cast", "arith.addi", _ADDRESS_OF):
@@ -211,7 +211,7 @@ def _on_stack(shape: Sequence[int], element: ir.Type, function: ir.Operation) ->
 
 
 def _check_access(
-    module: ir.Module, function: ir.Operation, op: ir.Operation, access: _Access, caller: list[Number]
+    module: ir.Module, function: ir.Operation, op: ir.Operation, access: _MemoryAccess, caller: list[Number]
 ) -> None:
     with build.before(_whole_access(op)):
         quiet = _on_stack([2], build.index(), function)

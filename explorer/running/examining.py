@@ -9,22 +9,25 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from explorer.frontend.arguments import Inputs
 from explorer.frontend.program import Program
+from explorer.ir import dataflow
 from explorer.pipeline import Place, Trace
-from explorer.running import launching
+from explorer.running import compiling, launching
 from explorer.running.comparing import compare
 from explorer.running.guards import Surroundings
 from explorer.running.instrumented import CheckedRun, run_checked
 from explorer.running.launching import LaunchResult, outputs_of
 from explorer.running.rounding import Rounding, loosest
 from explorer.targets.cpu import CpuTarget
+from explorer.triton_adapter.generic import to_generic
 
 if TYPE_CHECKING:
-    from explorer.cpu.runtime.memory_checks import Finding
+    from explorer.cpu.runtime.memory_checks import Violation
 
 # The canaries are negative. No fill is NaN, since many right kernels multiply what they overhang by 0.
 _OTHER_NUMBERS = ((30, 120), (0, 0))
 _MOST_LISTED = 6
 _ASK = "Is a mask missing or wrong?"
+_LOST_UPDATE = "Both update what they loaded from there. That is a race, which loses one: use an atomic."
 
 
 class Doubt(NamedTuple):
@@ -42,6 +45,7 @@ class Examination:
     warnings: tuple[Doubt, ...] = ()
     unchecked: str = ""
     strayed: bool = False  # The error is an access outside the arguments.
+    has_atomics: bool = False  # The order of the programs may then rightly matter.
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ def examine(launched: Launched) -> Examination:
         launched.program, launched.trace, launched.inputs, launched.seconds, launched.patience
     )
 
-    def found(*faults: Fault) -> list[Finding]:
+    def found(*faults: Fault) -> list[Violation]:
         return [finding for finding in checked.findings if finding.fault in faults]
 
     strays, races = found(Fault.STRAY_WRITE) + found(Fault.STRAY_READ), found(Fault.RACE)
@@ -120,12 +124,35 @@ def examine(launched: Launched) -> Examination:
         if dependence.shown:
             error = _error(strays, f"{dependence.text} {_ASK}", "The code reads outside its arguments.")
             return Examination(error, strayed=True)
-        warnings += _warnings(strays, dependence.text)
+        for stray in strays:
+            inside = f"That is an element of {stray.neighbour}, and the results may depend on it."
+            warnings += _warnings([stray], inside if stray.neighbour else dependence.text)
     warnings += _warnings(found(Fault.LANE_RACE), "")
+    if repeats := found(Fault.REPEAT):
+        updates = _updates(launched)
+        warnings += _warnings((each for each in repeats if each.place in updates), _LOST_UPDATE)
     warnings += _warnings(found(Fault.CAST), "The CPU saturates, and a GPU may give another value.")
     if checked.failure:
         warnings.append(Doubt(f"Bounds and races were not checked, because {checked.failure}"))
-    return Examination(None, tuple(warnings), _unchecked(checked))
+    return Examination(None, tuple(warnings), _unchecked(checked), has_atomics=checked.has_atomics)
+
+
+def _updates(launched: Launched) -> set[Place | None]:
+    """The lines of the stores whose values are computed from a load through the very same pointers."""
+    ttir = launched.trace.stages.get("ttir", "")
+    generic = compiling.execute(to_generic, ttir, launched.program.knobs).text if ttir else ""
+    return (
+        {
+            store.place
+            for store in dataflow.read_module(generic).walk()
+            if store.name == "tt.store"
+            for value in dataflow.reached(store.operands[1:2], lambda value: value.sources)
+            if value.operation and value.operation.name == "tt.load"
+            if value.operation.operands[0] is store.operands[0]
+        }
+        if generic
+        else set()
+    )
 
 
 def _listed(lines: Sequence[object]) -> str:
@@ -133,11 +160,11 @@ def _listed(lines: Sequence[object]) -> str:
     return "\n".join(map(str, [*lines[:_MOST_LISTED], *more]))
 
 
-def _error(findings: Sequence[Finding], reason: str, unlocated: str = "") -> Doubt:
+def _error(findings: Sequence[Violation], reason: str, unlocated: str = "") -> Doubt:
     return Doubt(f"{_listed(findings) or unlocated}\n{reason}", findings[0].place if findings else None)
 
 
-def _warnings(findings: Iterable[Finding], remark: str) -> list[Doubt]:
+def _warnings(findings: Iterable[Violation], remark: str) -> list[Doubt]:
     return [Doubt(f"{finding} {remark}".strip(), finding.place) for finding in findings]
 
 
@@ -151,7 +178,7 @@ def _unchecked(checked: CheckedRun) -> str:
     return " ".join(sentences)
 
 
-def _on_surroundings(launched: Launched, strays: Sequence[Finding], checked: CheckedRun) -> _Dependence:
+def _on_surroundings(launched: Launched, strays: Sequence[Violation], checked: CheckedRun) -> _Dependence:
     # Only one thing may vary, so programs that affect each other take turns.
     order = (0, 1) if checked.has_atomics or len(checked.findings) > len(strays) else None
     usual, wide = launched.again(order) if order else launched.result, frozenset(s.array for s in strays)
@@ -159,7 +186,7 @@ def _on_surroundings(launched: Launched, strays: Sequence[Finding], checked: Che
     return _compare_runs(launched, usual, others, "with other numbers outside the arrays")
 
 
-def _on_order(launched: Launched, races: Sequence[Finding]) -> _Dependence:
+def _on_order(launched: Launched, races: Sequence[Violation]) -> _Dependence:
     """The first and the last to store may agree, so one order also starts just after a program that raced."""
     last, usual = math.prod(launched.inputs.grid) - 1, launched.again((0, 1))
 

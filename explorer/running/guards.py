@@ -17,6 +17,7 @@ import numpy as np
 
 from explorer.frontend.arguments import Argument, Array, Descriptor, Inputs, Region, numpy_dtype
 from explorer.frontend.tables import ADDRESS_DTYPES
+from explorer.running.comparing import TOLERANCES, typical_size
 from explorer.running.serve import die_with
 from explorer.system.arrays import gaps_between
 from explorer.system.native import libc
@@ -24,9 +25,7 @@ from explorer.targets.base import LaunchError, PlacedInputs
 
 _PAGE = mmap.PAGESIZE
 _MOAT = 1 << 35  # Unmapped bytes on each side: more than any 32-bit offset reaches. They cost no memory.
-_MARGIN = (
-    3 << 20
-)  # The part of a moat that reads as zeros, since a tile may overhang an array and do no harm.
+_MARGIN = 3 << 20  # Of a moat, this much reads as zeros: a tile may overhang an array and do no harm.
 _SA_SIGINFO = 4
 
 libc.mmap.restype = ctypes.c_ssize_t
@@ -48,7 +47,10 @@ class StrayAccess(LaunchError):
 
 @dataclass(frozen=True)
 class Surroundings:
-    """Other numbers for the bytes outside the arrays: canaries, gaps, and the margins of `wide` arrays."""
+    """Other numbers for the bytes outside the arrays: canaries, gaps, and the margins of `wide` arrays.
+
+    Round an array of large floats they are scaled up, or a maximum or a sum would not feel them.
+    """
 
     low: float
     high: float
@@ -90,6 +92,9 @@ class _Guarded:
         low, high = (outside.low, outside.high) if outside else (-120, -30)
         numbers = np.random.default_rng(seed).uniform(low, high, 2 * _PAGE)
         dtype = numpy_dtype(arrays[0].dtype.replace("bool", "int8"))
+        if outside and dtype.name in TOLERANCES and dtype.itemsize > 1:
+            scale = max(typical_size(arrays[0].view(region.data)) / 10, 1)
+            numbers = numbers * min(scale, 500 if dtype == np.float16 else 1e36)  # They must stay finite.
         pattern = (numbers.astype(np.int64) if dtype.kind in "iu" else numbers).astype(dtype).view(np.uint8)
         self.before, self.after = pattern[-self.start :], pattern[: self.memory.size - self.end]
         self.memory[: self.start], self.memory[self.end :] = self.before, self.after

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import weakref
 from dataclasses import dataclass, replace
@@ -21,9 +22,10 @@ from explorer.running.worker import PATIENCE, WorkerLost, compilers
 from explorer.targets import cpu
 
 if TYPE_CHECKING:
-    from explorer.cpu.runtime.memory_checks import Finding, MemoryChecker
+    from explorer.cpu.runtime.memory_checks import MemoryChecker, Violation
 
 _WORTH_OPTIMISING = 5e-4  # For a launch of fewer seconds, LLVM's optimiser costs more than it saves.
+_MOST_AT_ONCE = 256  # Programs, each with a thread.
 
 # What was found for a launch's inputs, by its linalg. Switching a later pass needs no new check.
 _remembered: weakref.WeakKeyDictionary[Inputs, dict[object, CheckedRun]] = weakref.WeakKeyDictionary()
@@ -33,7 +35,7 @@ _remembered: weakref.WeakKeyDictionary[Inputs, dict[object, CheckedRun]] = weakr
 class CheckedRun:
     """What the check found. A cast is among the findings only if the arrays depend on it."""
 
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Violation, ...] = ()
     stopped_at_a_stray: bool = False  # It was a write, or a read that might have faulted.
     has_atomics: bool = False  # Or polls. The order of the programs may then rightly matter.
     partly: str = ""  # Why some of the launch went unchecked.
@@ -103,6 +105,10 @@ def _check(program: Program, assembly: str, inputs: Inputs, limit: float) -> Che
             strayed = _run(kernel, program, inputs, guarded, limit, flipping=where).stopped_at_a_stray
             if not strayed and all(map(np.array_equal, usual, guarded.call.regions)):
                 findings = [each for each in findings if (each.fault, each.where) != (Fault.CAST, where)]
+    if _may_hide_races(kernel, program, inputs) and not (findings or checker.was_stopped):
+        guarded.restore()
+        together = _run(kernel, program, inputs, guarded, min(limit, 2), at_once=True)
+        findings = [each for each in together.findings() if each.fault is Fault.RACE]
     partly = "" if checker.saw_every_race else "it is too large to look for races throughout"
     return CheckedRun(
         tuple(findings),
@@ -112,15 +118,28 @@ def _check(program: Program, assembly: str, inputs: Inputs, limit: float) -> Che
     )
 
 
+def _may_hide_races(kernel: Any, program: Program, inputs: Inputs) -> bool:
+    """One at a time, the first program empties a work queue, and a lock is always free."""
+    ran_at_once = CpuOptions.of(program.options).launch_cooperative_grid
+    acquires = any(site.acquires for site in kernel.sites)
+    return acquires and not ran_at_once and 1 < math.prod(inputs.grid) <= _MOST_AT_ONCE
+
+
 def _run(
-    kernel: Any, program: Program, inputs: Inputs, guarded: GuardedInputs, limit: float, flipping: str = ""
+    kernel: Any,
+    program: Program,
+    inputs: Inputs,
+    guarded: GuardedInputs,
+    limit: float,
+    flipping: str = "",
+    at_once: bool = False,
 ) -> MemoryChecker:
     call = guarded.call
     arguments = [cpu.passed(argument, call) for argument in call.arguments]
     others = [(array.name, cpu.passed(guarded.placed(array), call)) for array in inputs.indirect]
     checker: MemoryChecker = kernel.checker(call.grid, arguments, others, guarded.margin)
     checker.flip_casts(flipping)
-    cooperative = CpuOptions.of(program.options).launch_cooperative_grid
+    cooperative = at_once or CpuOptions.of(program.options).launch_cooperative_grid
     timer = threading.Timer(limit, checker.stop)
     serve.start_clock(PATIENCE + limit)
     timer.start()
@@ -128,7 +147,7 @@ def _run(
         with guarded.reporting_faults():
             kernel.launch(call.grid, arguments, 1, cooperative, lambda line: None, checker=checker)
     except KernelError:  # An assertion that held in the launch itself may fail on a flipped cast.
-        if not flipping and not checker.findings():
+        if not (flipping or at_once or checker.findings()):
             raise
     finally:
         timer.cancel()

@@ -1,5 +1,6 @@
 """Every CPU run is checked for stray accesses, races and bad casts, and a second run says if they matter."""
 
+import functools
 import re
 import threading
 from pathlib import Path
@@ -16,6 +17,7 @@ from explorer.investigations.base import Status
 from explorer.running import instrumented
 from explorer.running.examining import Launched
 from explorer.running.instrumented import InstrumentedBuild
+from explorer.targets.cpu import CpuTarget
 from tests.classic_bugs import BUGS
 from tests.explorations import explored, line_of
 from tests.kernels import normal
@@ -99,6 +101,44 @@ def test_a_store_between_the_elements_of_a_view_is_an_error():
     result = explore(BUGS["step_ignored"].kernel)[(1,)](normal(32), out, 2, BUG=True).run()
     assert result.verdict == "error"
     assert "stores to out[1]" in result.message and "between the elements" in result.message
+
+
+@triton.jit
+def largest(x, out):
+    tl.store(out, tl.max(tl.load(x + tl.arange(0, 16))))
+
+
+def test_a_stray_read_beside_large_numbers_is_still_found_to_matter():
+    assert explore(largest)[(1,)](normal(10) + 1e6, normal(1)).run().verdict == "error"
+
+
+def test_a_stray_read_of_another_argument_is_not_called_harmless():
+    both = normal(32)
+    (warning,) = explore(largest)[(1,)](both[::2], both[1::2]).run().warnings
+    assert "an element of out" in warning and "the same" not in warning
+
+
+def test_lanes_may_store_one_value_that_they_did_not_load():
+    @triton.jit
+    def visit(nodes, seen, out):
+        at = seen + tl.load(nodes + tl.arange(0, 16))
+        tl.store(out + tl.arange(0, 16), tl.load(at))
+        tl.store(at, 1)
+
+    assert_green(explore(visit)[(1,)](np.arange(16) // 2, *np.zeros((2, 16), np.int32)).run())
+
+
+def test_results_that_follow_the_order_of_atomics_are_compared_in_the_interpreters_order(monkeypatch):
+    @triton.jit
+    def append(count, out):
+        tl.store(out + tl.atomic_add(count, 1), tl.program_id(1) * 3 + tl.program_id(0))
+
+    backwards = functools.partialmethod(CpuTarget.__init__, order=(5, -1))
+    monkeypatch.setattr(CpuTarget, "__init__", backwards)  # As another thread might have it.
+    ex = explore(append)[(3, 2)](np.zeros(1, np.int32), np.zeros(6, np.int32))
+    result = ex.run()
+    assert_green(result)
+    assert result.outputs["out"].tolist() == [0, 1, 2, 3, 4, 5] and "one at a time" in result.message
 
 
 @triton.jit(do_not_specialize=["period", "last"])

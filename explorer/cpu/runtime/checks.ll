@@ -28,7 +28,9 @@
   i64,   ; 6  for a cast, the bits to flip in a result that is out of range
   i64,   ; 7  the program of its first stray access or bad cast, or -1
   i64,   ; 8  that address, or the bits of that double
-  [2 x i64]  ; 9  the lowest and the highest address at which one element needs no call, or else 1 and 0
+  [2 x i64], ; 9  the lowest and the highest address at which one element needs no call, or else 1 and 0
+  i64,   ; 10 a program in which two lanes of this store made the same change, or -1
+  i64    ; 11 that address
 }
 ; The gaps and planes are null, or biased so that an address indexes them.
 %Span = type {
@@ -49,6 +51,7 @@ declare ptr @memchr(ptr, i32, i64)
 declare i32 @memcmp(ptr, ptr, i64)
 declare ptr @memmove(ptr, ptr, i64)
 declare i32 @sched_yield()
+declare i32 @usleep(i32)
 declare ptr @wmemset(ptr, i32, i64)
 
 ; ---- Called from kernels
@@ -57,6 +60,7 @@ declare ptr @wmemset(ptr, i32, i64)
 ; Puts the site's addresses that need no call at %quiet.
 define i64 @triton_cpu_check_begin(i64 %number, i64 %program, i64 %quiet) {
 entry:
+  call void @give_way(i64 %number)
   %checker = call ptr @enter()
   %site.at = call ptr @site(ptr %checker, i64 %number)
   %site = load %Site, ptr %site.at
@@ -72,18 +76,35 @@ log:
 done:
   %ticket = phi i64 [ 0, %entry ], [ %new, %log ]
   call void @leave(ptr %checker)
+  ret i64 %ticket
+}
+
+; Before an atomic, lets the other threads run, or a program that waits would fill the log before they had.
+; At the start of a launch it sleeps, since they may not be awake yet.
+define internal void @give_way(i64 %number) {
+entry:
+  %checker = call ptr @triton_cpu_checker()
+  %site.at = call ptr @site(ptr %checker, i64 %number)
+  %kind = load i64, ptr %site.at
   %threaded.at = getelementptr %Checker, ptr %checker, i64 0, i32 9
   %threaded = load i64, ptr %threaded.at
-  %kind = extractvalue %Site %site, 0
   %is_threaded = icmp ne i64 %threaded, 0
   %is_atomic = icmp uge i64 %kind, 2
   %may_spin = and i1 %is_threaded, %is_atomic
-  br i1 %may_spin, label %give_way, label %return
-give_way:                                  ; Or a program that waits would fill the log before the rest had run.
+  br i1 %may_spin, label %choose, label %done
+choose:
+  %count.at = getelementptr %Checker, ptr %checker, i64 0, i32 5
+  %count = load atomic i64, ptr %count.at monotonic, align 8
+  %early = icmp ult i64 %count, 64
+  br i1 %early, label %sleep, label %yield
+sleep:
+  call i32 @usleep(i32 1000)
+  br label %done
+yield:
   call i32 @sched_yield()
-  br label %return
-return:
-  ret i64 %ticket
+  br label %done
+done:
+  ret void
 }
 
 ; For a store, %values is where its values are, %step bytes apart.
@@ -369,6 +390,16 @@ keep:                                      ; It needs the value to stay, as a lo
   %witness = select i1 %by_load, i32 %loaded, i32 %relying
   call void @restamp(ptr %stores, i64 %cell, i64 %count, i32 %stored, i32 %writer)
   call void @restamp(ptr %loads, i64 %cell, i64 %count, i32 %loaded, i32 %witness)
+  %repeats = icmp eq i32 %stored, %ticket
+  br i1 %repeats, label %repeat, label %kept
+repeat:
+  %program = extractvalue %Access %access, 2
+  %program.at = getelementptr %Site, ptr %site.at, i64 0, i32 10
+  %address.at = getelementptr %Site, ptr %site.at, i64 0, i32 11
+  store i64 %program, ptr %program.at
+  store i64 %address, ptr %address.at
+  br label %kept
+kept:
   ret void
 change:                                    ; Our own ticket on a cell is another lane of this very store.
   %lane_stored = icmp eq i32 %stored, %ticket

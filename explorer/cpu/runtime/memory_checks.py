@@ -47,7 +47,7 @@ _CHECKER = _record(
 )
 _SITE = _record(
     *("kind", "size", "span", "logged", "settled", "last", "flips", "program", "found"),
-    *("quiet_low", "quiet_high"),
+    *("quiet_low", "quiet_high", "repeating_program", "repeated"),
 )
 _SPAN = _record("low", "end", "readable_low", "readable_end", "gaps", "shift", *_PLANES)
 
@@ -66,11 +66,12 @@ class Fault(enum.Enum):
     STRAY_WRITE = enum.auto()
     RACE = enum.auto()  # Between two programs.
     LANE_RACE = enum.auto()  # Between two lanes of one store.
+    REPEAT = enum.auto()  # Two lanes of one store make the same change. It is a fault only in an update.
     CAST = enum.auto()
 
 
 @dataclass(frozen=True)
-class Finding:
+class Violation:
     """The first fault at a site. `program` counts along x, then y, then z."""
 
     fault: Fault
@@ -78,6 +79,7 @@ class Finding:
     program: int
     what: str
     array: str = ""
+    neighbour: str = ""  # Another array, of which a stray access hit an element.
 
     @property
     def place(self) -> Place | None:
@@ -102,6 +104,12 @@ class _Array:
 
     def distance(self, place: int) -> int:
         return max(self.low - place, place - self.end + 1, 0)
+
+    def holds(self, place: int) -> bool:
+        if self.distance(place):
+            return False
+        gaps = gaps_between([self.value]) if isinstance(self.value, np.ndarray) else None
+        return gaps is None or not gaps[place - self.low]
 
     def excludes(self, place: int) -> str:
         """Why the address is none of its elements."""
@@ -210,6 +218,7 @@ class MemoryChecker:
             is_stamped = spans["stores"].any() if owner is None else spans["stores"][numbers[owner]]
             orders = self._state["may_order"] and site.kind in (SiteKind.ATOMIC, SiteKind.POLL)
             record["kind"], record["size"], record["program"] = site.kind, site.size, -1
+            record["repeating_program"] = -1
             record["span"] = 0 if owner is None else spans.ctypes.data + numbers[owner] * _SPAN.itemsize
             record["settled"] = self._is_strict and site.kind is not SiteKind.STORE
             record["logged"] = bool(orders or (is_stamped and not record["settled"]))
@@ -249,13 +258,14 @@ class MemoryChecker:
     def _races(self) -> tuple[list[int], bool]:
         return find_races(self._events[: self._state["count"]], self._sites)
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[Violation]:
         """At most one of each kind for a line and an array: stray accesses and casts, and then races."""
         found = [
             self._bad_cast(number) if self._sites[number].kind is SiteKind.CAST else self._stray(number)
             for number in np.flatnonzero(self._records["program"] >= 0).tolist()
         ]
         found += map(self._race, self._races[0])
+        found += map(self._repeat, np.flatnonzero(self._records["repeating_program"] >= 0).tolist())
         distinct = {(each.fault, each.where, each.array): each for each in reversed(found)}
         return [each for each in found if each in distinct.values()]
 
@@ -266,24 +276,34 @@ class MemoryChecker:
     def _array_at(self, site: int, place: int) -> _Array | None:
         return self._owners[site] or min(self._arrays, key=lambda array: array.distance(place), default=None)
 
-    def _stray(self, number: int) -> Finding:
+    def _stray(self, number: int) -> Violation:
         site, (program, place) = self._sites[number], self._records[number][["program", "found"]].item()
         fault = Fault.STRAY_READ if site.kind in (SiteKind.LOAD, SiteKind.POLL) else Fault.STRAY_WRITE
         access = f"{self._named(program)} {_VERBS[site.kind]}"
         if not (array := self._array_at(number, place)):
-            return Finding(fault, site.where, program, f"{access} address {place:#x}, which is in no array.")
+            return Violation(
+                fault, site.where, program, f"{access} address {place:#x}, which is in no array."
+            )
         what = (
             f"{access} {array.name}[{array.index(place)}], which is out of bounds: {array.excludes(place)}."
         )
-        return Finding(fault, site.where, program, what, array.name)
+        neighbour = next((other.name for other in self._arrays if other.holds(place)), "")
+        return Violation(fault, site.where, program, what, array.name, neighbour * (neighbour != array.name))
 
-    def _bad_cast(self, number: int) -> Finding:
+    def _repeat(self, number: int) -> Violation:
+        program, place = self._records[number][["repeating_program", "repeated"]].item()
+        array = self._array_at(number, place)
+        assert array  # Only an array has stamps.
+        what = f"{self._named(program)} stores to {array.name}[{array.index(place)}] from two lanes."
+        return Violation(Fault.REPEAT, self._sites[number].where, program, what, array.name)
+
+    def _bad_cast(self, number: int) -> Violation:
         site, (program, bits) = self._sites[number], self._records[number][["program", "found"]].item()
         (value,) = struct.unpack("d", ctypes.c_int64(bits))
         what = f"{self._named(program)} casts {value:g} to {site.integer}, which cannot hold it."
-        return Finding(Fault.CAST, site.where, program, what)
+        return Violation(Fault.CAST, site.where, program, what)
 
-    def _race(self, number: int) -> Finding:
+    def _race(self, number: int) -> Violation:
         later, earlier, program, place = self._events[number].item()
         first, _, other, _ = self._events[earlier].item()
         site, other_site, array = self._sites[later], self._sites[first], self._array_at(later, place)
@@ -291,7 +311,7 @@ class MemoryChecker:
         access = f"{self._named(program)} {_VERBS[site.kind]} {array.name}[{array.index(place)}]"
         if other == program:
             what = f"{access} from two lanes with different values. That is a race: a GPU may keep either."
-            return Finding(Fault.LANE_RACE, site.where, program, what, array.name)
+            return Violation(Fault.LANE_RACE, site.where, program, what, array.name)
         if site.kind is other_site.kind:
             clash = f"and so does {self._named(other)} at {other_site.where}"
             advice = "give each program elements of its own, or use an atomic"
@@ -299,7 +319,7 @@ class MemoryChecker:
             clash = f"which {self._named(other)} {_VERBS[other_site.kind]} at {other_site.where}"
             advice = "programs run in no set order"
         what = f"{access}, {clash}. That is a race: {advice}."
-        return Finding(Fault.RACE, site.where, program, what, array.name)
+        return Violation(Fault.RACE, site.where, program, what, array.name)
 
 
 def _overlapping(arrays: Iterable[_Array]) -> list[list[_Array]]:

@@ -21,11 +21,14 @@ from explorer.triton_adapter.interpreter.numbers import held_as, widened
 from explorer.triton_adapter.patching import holding
 
 
-class _Builder(interpreter.InterpreterBuilder):
+class _CorrectedBuilder(interpreter.InterpreterBuilder):
     on_program: Callable[[], None]
 
     def set_grid_idx(self, x: int, y: int, z: int) -> None:
-        super().set_grid_idx(x, y, z)
+        """The interpreter counts along z first. Compiled code that takes turns counts along x first."""
+        width, height, depth = self.grid_dim
+        rest, x = divmod((x * height + y) * depth + z, width)
+        super().set_grid_idx(x, rest % height, rest // height)
         self.on_program()
 
     def get_bf16(self, value: float) -> TensorHandle:
@@ -184,7 +187,7 @@ def _scaled_rows(data: np.ndarray, scales: TensorHandle | None, format_: Any, al
 
 @contextmanager
 def installed(on_program: Callable[[], None]) -> Iterator[None]:
-    builder = _Builder()
+    builder = _CorrectedBuilder()
     builder.on_program = on_program
     builder.options = replace(
         builder.options,
