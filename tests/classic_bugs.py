@@ -264,6 +264,26 @@ def lock_released_too_soon(x, lock, out, BUG: tl.constexpr):
         tl.atomic_xchg(lock, 0)
 
 
+@bug(lambda: launch((1,), BINS, expected=np.bincount(BINS).astype(np.int32)), RACE)
+def histogram_in_one_block(x, out, BUG: tl.constexpr):
+    counts = out + tl.load(x + tl.arange(0, 64))
+    if BUG:
+        tl.store(counts, tl.load(counts) + 1)
+    else:
+        tl.atomic_add(counts, 1)
+
+
+@bug(lambda: launch((4,), abs(X), BINS[:1] * 0, expected=abs(X).sum(keepdims=True)), RACE)
+def work_queue_without_an_atomic_total(x, queue, out, BUG: tl.constexpr):
+    task = tl.atomic_add(queue, 1)
+    while task < 100:
+        if BUG:
+            tl.store(out, tl.load(out) + tl.load(x + task))
+        else:
+            tl.atomic_add(out, tl.load(x + task))
+        task = tl.atomic_add(queue, 1)
+
+
 # Accumulators
 
 
@@ -343,4 +363,12 @@ def small_error_from_a_narrow_input(x, out, BUG: tl.constexpr):
     tl.store(out, tl.sum(centred * centred) / (63 if BUG else 64))
 
 
+@bug(lambda: launch((1,), WIDE_ROW, expected=(WIDE_ROW / np.float32(WIDE_ROW).mean()).astype(BRAIN.dtype)))
+def bf16_mean_over_the_block(x, out, BUG: tl.constexpr):
+    i = tl.arange(0, 128)
+    values = tl.load(x + i, i < 125, 0).to(tl.float32)
+    tl.store(out + i, values / (tl.sum(values) / (128 if BUG else 125)), i < 125)
+
+
+WIDE_ROW = abs(normal(125)).astype(ml_dtypes.bfloat16)
 BRAIN = X[:64].astype(ml_dtypes.bfloat16)

@@ -46,7 +46,8 @@ class Bisection(Report):
 
     @property
     def status(self) -> Status:
-        return STATUSES.get(self.verdict, Status.FAILED)
+        is_doubtful = self.verdict == "match" and self.warnings
+        return Status.UNCHECKED if is_doubtful else STATUSES.get(self.verdict, Status.FAILED)
 
     @property
     def diff(self) -> DrawableDiff | None:

@@ -26,6 +26,8 @@ _SCALE_SAMPLE = 100_003
 _CHUNK = 1 << 16
 _NOISE_MARGIN = 4
 _TOO_FEW_TO_SHOW_NOISE = 64
+_TOO_FEW_TO_SHOW_BIAS = 16
+_FILL_SHARE = 0.1  # One size that more of an array has than this is a fill.
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +80,7 @@ def compare(
 ) -> ArrayComparison:
     """`usual` is the relative tolerance if none is given. The absolute one follows the values."""
     if actual.dtype.name in TOLERANCES:
-        with np.errstate(over="ignore"):
-            expected = expected.astype(actual.dtype, copy=False)
+        expected = _rounded(expected, actual.dtype)
     if rtol is None:
         rtol = 0.0 if atol == 0 else usual
     if atol is None:
@@ -100,6 +101,39 @@ def differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.asarray(first.view(bits) != second.view(bits))
 
 
+def too_large_for(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Where a finite value would overflow a type of float."""
+    if np.can_cast(values.dtype, dtype) and dtype.itemsize > 1:
+        return np.zeros(values.shape, bool)
+    with np.errstate(all="ignore"):
+        return np.isfinite(values) & ~np.isfinite(values.astype(dtype))
+
+
+def bias(comparison: ArrayComparison) -> float:
+    """The median relative error, if nine elements in ten err to one side, which rounding does not. Else 0."""
+    actual, expected = _sample(comparison.actual), _sample(comparison.expected)
+    usable = np.isfinite(actual) & np.isfinite(expected) & _is_telling(np.abs(expected))
+    errors = actual[usable] / expected[usable] - 1
+    if errors.size < _TOO_FEW_TO_SHOW_BIAS or max((errors > 0).mean(), (errors < 0).mean()) < 0.9:
+        return 0.0
+    return float(np.median(errors))
+
+
+def swamped(comparison: ArrayComparison) -> np.ndarray:
+    """Where small elements agree only by an `atol` that large ones set, if too many for it to be chance.
+
+    Terms that cancel leave a result within t of zero about as often as t goes into the typical size.
+    """
+    actual, expected, rtol, atol = comparison.actual, comparison.expected, comparison.rtol, comparison.atol
+    found, size = np.zeros(actual.size, bool), typical_size(expected)
+    least = _least_atol(actual, size, rtol)
+    if atol > least:
+        for part, errors, sizes in _errors(actual, expected):
+            found[part] = (errors > least + rtol * sizes) & (sizes < atol)
+        found &= found.sum() > 2 + 5 * actual.size * atol / size
+    return found.reshape(actual.shape)
+
+
 def seems_rounded_to(values: np.ndarray, dtype: str) -> bool:
     """Whether all the values fit a narrower type, and are not so round that they would fit almost any."""
     with np.errstate(all="ignore"):
@@ -107,6 +141,15 @@ def seems_rounded_to(values: np.ndarray, dtype: str) -> bool:
         narrow = sample.astype(numpy_dtype(dtype))
         uses_last_bits = (narrow.view(f"u{narrow.itemsize}") & 0xF).any()
         return bool(uses_last_bits) and np.array_equal(narrow.astype(np.float64), sample, equal_nan=True)
+
+
+def _rounded(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """As a kernel would store them. A cast to fp8 saturates, where NumPy's gives NaN or infinity."""
+    with np.errstate(all="ignore"):
+        if dtype.itemsize == 1 and (beyond := too_large_for(values, dtype)).any():
+            every = np.arange(256, dtype=np.uint8).view(dtype).astype(np.float64)
+            values = np.where(beyond, np.copysign(every[np.isfinite(every)].max(), values), values)
+        return values.astype(dtype, copy=False)
 
 
 def _errors(actual: np.ndarray, expected: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
@@ -134,11 +177,8 @@ def _usual_atol(actual: np.ndarray, expected: np.ndarray, rtol: float) -> float:
     Such errors show in the elements that agree too. So the room is what those show, and a large element that
     is right excuses nothing. It lies between what suits values of size 1 and `rtol` times the typical size.
     """
-    size = _typical_size(expected)
-    most = rtol * size
-    fine = rtol if actual.size < _TOO_FEW_TO_SHOW_NOISE else min(rtol, TOLERANCES["float32"])
-    tiniest = np.ones((), f"u{actual.itemsize}").view(actual.dtype)
-    room = max(fine * min(size, 1), float(tiniest))
+    size = typical_size(expected)
+    room, most = _least_atol(actual, size, rtol), rtol * size
     for _, errors, sizes in _errors(actual, expected):
         if room >= most:
             break
@@ -147,14 +187,29 @@ def _usual_atol(actual: np.ndarray, expected: np.ndarray, rtol: float) -> float:
     return min(room, most)
 
 
+def _least_atol(actual: np.ndarray, size: float, rtol: float) -> float:
+    fine = rtol if actual.size < _TOO_FEW_TO_SHOW_NOISE else min(rtol, TOLERANCES["float32"])
+    tiniest = np.ones((), f"u{actual.itemsize}").view(actual.dtype)
+    return max(fine * min(size, 1), float(tiniest))
+
+
 def _sample(values: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return values.flat[:: values.size // _SCALE_SAMPLE | 1].astype(np.float64)
 
 
-def _typical_size(values: np.ndarray) -> float:
-    """The median, or that of the distinct sizes if it is smaller, so that a fill value counts once."""
+def _is_telling(sizes: np.ndarray) -> np.ndarray:
+    """Leaves out zeros, what is not finite, and all but one of each fill."""
+    telling = np.isfinite(sizes) & (sizes > 0)
+    distinct, firsts, counts = np.unique(sizes, return_index=True, return_counts=True)
+    for fill in np.flatnonzero(counts > _FILL_SHARE * telling.sum()):
+        telling[firsts[fill] + 1 :] &= sizes[firsts[fill] + 1 :] != distinct[fill]
+    return telling
+
+
+def typical_size(values: np.ndarray) -> float:
+    """The median, or that with each fill counted once if it is smaller."""
     sizes = np.abs(_sample(values))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
-    medians = (np.quantile(each, 0.5, method="lower") for each in (sizes, np.unique(sizes)))
+    medians = (np.quantile(each, 0.5, method="lower") for each in (sizes, sizes[_is_telling(sizes)]))
     return float(min(medians)) if sizes.size else 0.0

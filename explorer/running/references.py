@@ -34,7 +34,8 @@ class Answer:
     source: str = "nothing"
     reason: str = "`expect` names no array"
     seconds: float | None = None
-    interpreted: bool = False  # It is the kernel's own result in Triton's interpreter, for every array.
+    interpreted: bool = False  # It is the kernel's own result, for every array, and not from `expect`.
+    doubts: tuple[str, ...] = ()  # Warnings for any run that is compared with it.
 
 
 class Reference(ABC):

@@ -160,4 +160,5 @@ def test_a_setting_that_breaks_the_kernel_is_doubted_and_one_that_does_not_is_no
     ex = explore(case.kernel)[case.grid](*case.args, **case.constants)
     broken, roomy = ex.with_options(BLOCK=32).run(), ex.with_options(BLOCK=128).run()
     assert broken.ok and "With BLOCK=32, out differs from what the launch as written" in broken.warnings[0]
+    assert ex.with_options(BLOCK=32).bisect().status == broken.status != roomy.status
     assert roomy.ok and not roomy.warnings

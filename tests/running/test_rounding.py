@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 
 from explorer import explore
-from explorer.running.comparing import compare
+from explorer.running.comparing import bias, compare, swamped
 from explorer.running.rounding import loosest
 from tests.explorations import explored, line_of
 from tests.kernels import normal
@@ -133,3 +133,47 @@ def test_terms_that_cancel_are_no_mismatch_at_any_scale(size, seed):
     a, b = normal(96, 512, seed=seed) * np.float32(size), normal(512, 96, seed=seed + 9)
     in_order = np.cumsum(a[:, :, None] * b, axis=1, dtype=np.float32)[:, -1]
     assert count_wrong(in_order, a.astype(np.float64) @ b) == 0
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float16, 1e-2), (ml_dtypes.bfloat16, 4e-2)])
+def test_a_large_narrow_array_keeps_its_room_though_it_has_few_distinct_values(dtype, rtol):
+    """As attention does, the product rounds its weights on the way."""
+    weights, values = abs(normal(2048, 256)), normal(256, 64, seed=1)
+    actual = (weights.astype(dtype).astype(np.float32) @ values).astype(dtype)
+    comparison = compare("x", actual, weights @ values, rtol, None, None)
+    assert comparison.count == 0 and comparison.atol > rtol * np.median(abs(weights @ values)) / 2
+    assert bias(comparison) == 0 and not swamped(comparison).any()
+
+
+@triton.jit
+def scaled(x, factors, out):
+    i = tl.arange(0, 256)
+    tl.store(out + i, tl.load(x + i) * tl.load(factors + i))
+
+
+def test_small_elements_that_only_the_errors_of_large_ones_excuse_are_doubted():
+    is_small = np.arange(256) < 50
+    x = np.where(is_small, 1, 1e6 * (2 + abs(normal(256)))).astype(np.float32)
+    launch = explore(scaled, expect={"out": x})[(1,)]
+    right, wrong = (launch(x, np.where(is_small, f, np.float32(1.000001)), x * 0).run() for f in (1, 2))
+    assert right.ok and not right.warnings
+    assert "in 50 of 256 elements" in wrong.warnings[0] and "suits the large" in wrong.warnings[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2])
+def test_an_expected_value_that_the_output_cannot_hold_is_doubted(dtype):
+    x = np.where(np.arange(256) == 7, np.float32(300), 2)
+    result = explore(scaled, expect={"out": x * x})[(1,)](x, x, np.zeros(256, dtype)).run()
+    assert result.ok and "out overflows in 1 of 256 elements, first at out[7]" in result.warnings[0]
+
+
+def test_a_mismatch_says_when_it_may_be_rounding_alone():
+    x = normal(1024)
+    x -= x.mean()
+
+    def message(expected):
+        result = explore(total, expect={"out": expected})[(1,)](x, x[:1] * 0 + 1, x.size, 2).run()
+        assert result.verdict == "mismatch"
+        return result.message
+
+    assert "rounding alone" in message(x.sum(dtype=np.float64)) and "rounding" not in message(0.01)

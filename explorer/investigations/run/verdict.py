@@ -12,7 +12,17 @@ from explorer.frontend.arguments import Inputs
 from explorer.investigations.run.result import RunResult
 from explorer.pipeline import Trace
 from explorer.running import launching
-from explorer.running.comparing import TOLERANCES, ArrayComparison, check_tolerance, compare, differ
+from explorer.running.comparing import (
+    TOLERANCES,
+    ArrayComparison,
+    bias,
+    check_tolerance,
+    compare,
+    differ,
+    swamped,
+    too_large_for,
+)
+from explorer.running.departures import departures
 from explorer.running.examining import Doubt, Examination, Launched, examine
 from explorer.running.launching import LaunchResult, outputs_of
 from explorer.running.references import Answer
@@ -23,6 +33,10 @@ GLANCE = 0.02  # Seconds of repeats behind the time of a plain run.
 
 _NOT_EXAMINED = (
     'On a GPU, reads outside the arrays and races were not checked. with_target("cpu").run() checks them.'
+)
+_IN_TURN = (
+    "The results depend on the order of the atomics. These are with the programs one at a time, as the "
+    "interpreter runs them."
 )
 
 
@@ -44,8 +58,9 @@ def check(
     assert inputs
     launched = launching.launch(target, program, trace, inputs, timeout, budget)
     roundings = functools.cache(lambda: specialisation.roundings(trace))
+    on_cpu = Launched(program, trace, inputs, launched, roundings)
     if target.shares_host_memory:
-        examination = examine(Launched(program, trace, inputs, launched, roundings))
+        examination = examine(on_cpu)
     else:
         examination = Examination(Doubt(launched.error, launched.place) if launched.error else None)
     if error := examination.error:
@@ -54,16 +69,24 @@ def check(
         )
 
     judge = _Judge(inputs, launched, roundings(), rtol, atol)
-    result, doubts = judge.against(specialisation.reference.answer(max(timeout, TIMEOUT)))
-    doubts = [*examination.warnings, *doubts, *judge.doubts(), *judge.departures(specialisation, timeout)]
+    answer = specialisation.reference.answer(max(timeout, TIMEOUT))
+    result, doubts = judge.against(answer)
+    remark = ""
+    if result.verdict == "mismatch" and answer.interpreted and examination.has_atomics:
+        in_turn = on_cpu.again((0, 1))
+        other = replace(judge, launched=replace(launched, written=in_turn.written))
+        if not in_turn.error and (second := other.against(answer))[0].ok:
+            judge, (result, doubts), remark = other, second, _IN_TURN
+    departed = departures(specialisation, judge.outputs, roundings(), timeout, rtol, atol)
+    doubts = [*examination.warnings, *doubts, *judge.doubts(), *map(Doubt, departed)]
     unchecked = examination.unchecked if target.shares_host_memory else _NOT_EXAMINED
     warnings = tuple(doubt.text for doubt in doubts)
     return replace(
         result,
         message="\n".join(
-            filter(None, [result.message, *(f"Warning: {text}" for text in warnings), unchecked])
+            filter(None, [result.message, *(f"Warning: {text}" for text in warnings), remark, unchecked])
         ),
-        caveats="\n".join(filter(None, [result.caveats, unchecked])),
+        caveats="\n".join(filter(None, [result.caveats, remark, unchecked])),
         warnings=warnings,
         warning_places=tuple(doubt.place for doubt in doubts),
         partly_checked=bool(examination.unchecked),
@@ -113,11 +136,13 @@ class _Judge:
             causes[name] += roundings_in(name, expected[name], self.inputs)
         comparisons = tuple(self._compare(name, expected[name], causes[name]) for name in expected)
         verdict, sentences = _verdict(comparisons, answer, self.changed)
-        doubts = []
+        doubts = list(map(Doubt, answer.doubts))
         for comparison in comparisons if verdict == "match" and self.rtol is None else ():
             remark, is_doubt = self._explain_tolerance(comparison, causes[comparison.name])
             doubts += [Doubt(remark)] * is_doubt
             sentences += [remark] * (bool(remark) and not is_doubt)
+            if not is_doubt and self.atol is None:
+                doubts += _hidden_errors(comparison, expected[comparison.name])
         not_compared = tuple(name for name in self.changed if name not in expected)
         if comparisons and not_compared:
             sentences.append(f"Changed but not compared: {', '.join(not_compared)}.")
@@ -158,25 +183,34 @@ class _Judge:
             with np.errstate(invalid="ignore"):
                 nans = output != output
             if nans.any() and (nans := nans & differ(output, self.before[name])).any():
-                first = ", ".join(map(str, np.unravel_index(nans.argmax(), nans.shape)))
-                yield Doubt(
-                    f"{name} is NaN in {nans.sum()} of {nans.size} elements, first at {name}[{first}]."
-                )
+                yield Doubt(f"{name} is NaN {_places(name, nans)}.")
 
-    def departures(self, specialisation: Specialisation, timeout: float) -> Iterator[Doubt]:
-        """A reference that runs the kernel follows its settings, so it cannot tell that one has broken it."""
-        if not specialisation.as_written:
-            return
-        settings, original = specialisation.as_written.settings, specialisation.as_written.launch(timeout)
-        if original.error:
-            return
-        for name, array in self._written_by_either(outputs_of(self.inputs, original.written)).items():
-            comparison = self._compare(name, array, self.roundings[name])
-            if comparison.count:
-                yield Doubt(
-                    f"With {settings}, {name} differs from what the launch as written gives, in "
-                    f"{comparison.count} of {array.size} elements. Does the kernel work with that setting?"
-                )
+
+def _places(name: str, mask: np.ndarray) -> str:
+    first = ", ".join(map(str, np.unravel_index(mask.argmax(), mask.shape)))
+    return f"in {mask.sum()} of {mask.size} elements, first at {name}[{first}]"
+
+
+def _hidden_errors(comparison: ArrayComparison, given: np.ndarray) -> Iterator[Doubt]:
+    """Errors that are within the usual tolerance, and that rounding does not explain."""
+    name, dtype = comparison.name, comparison.actual.dtype
+    if dtype.name not in TOLERANCES:
+        return
+    if (beyond := too_large_for(given, dtype)).any():
+        yield Doubt(f"{name} overflows {_places(name, beyond)}: {dtype} cannot hold what is expected.")
+    if not comparison.max_error:
+        return
+    # A fifth of a narrow type's tolerance is a last place or two.
+    if comparison.rtol >= TOLERANCES["float16"] and abs(lean := bias(comparison)) > comparison.rtol / 5:
+        yield Doubt(
+            f"{name} is about {abs(lean):.1%} too {'large' if lean > 0 else 'small'} throughout. That is "
+            f"within rtol {comparison.rtol:.2g}, but rounding errs both ways. Is a count or a scale wrong?"
+        )
+    if (small := swamped(comparison)).any():
+        yield Doubt(
+            f"{name} is far smaller than elsewhere {_places(name, small)}, and matches there only with atol "
+            f"{comparison.atol:.2g}, which suits the large elements. Pass an atol that suits the small."
+        )
 
 
 def _verdict(
