@@ -119,8 +119,9 @@ class Sampler:
         self._call("Enable")
         try:
             stalls = self._stall_reasons()
-            held = _Buffer.with_room_for(len(stalls))  # CUPTI writes to it until it is disabled.
-            self._configure(stalls, held)
+            # CUPTI may use these two until it is disabled.
+            indices, held = (c_uint32 * len(stalls))(*stalls), _Buffer.with_room_for(len(stalls))
+            self._configure(indices, held)
             self._call("Start")
             work()
             self._call("Stop")
@@ -140,8 +141,7 @@ class Sampler:
             return stalls
         raise LaunchError(f"{_UNAVAILABLE} (CUPTI offers no stall reasons.)")
 
-    def _configure(self, stalls: dict[int, str], held: _Buffer) -> None:
-        indices = (c_uint32 * len(stalls))(*stalls)
+    def _configure(self, indices: ctypes.Array[c_uint32], held: _Buffer) -> None:
         values = {
             _SAMPLING_PERIOD: (_PERIOD,),
             _STALL_REASONS: (len(indices), addressof(indices)),
