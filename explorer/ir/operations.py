@@ -27,6 +27,7 @@ _BLOCK_TYPE = re.compile(r"(?:tensor|memdesc|tensordesc)<((?:\d+x)+)(!tt\.ptr<\w
 _INTEGER = re.compile(r"\s*(?:\{.*?\} )?(?:dense<)?(-?\d+)>? : ")
 # #loc7 = loc("add.py":12:4), or #loc9 = loc(callsite(#loc7 at #loc8))
 _LOCATION_PART = re.compile(r'":\d+:(\d+)|(#loc\d*)\b')
+_REPEATING = ("tt.splat", "tt.broadcast", "tt.expand_dims", "arith.extsi")
 
 
 class Position(NamedTuple):
@@ -51,6 +52,14 @@ class Value:
     operation: Operation = field(repr=False)  # What it is a result of, or the argument of a block in.
     declaration: str | None = None  # For a block's argument, its type and attributes if they are printed.
     sources: list[Value] = field(default_factory=list, repr=False)
+
+    @property
+    def repeated(self) -> Value:
+        """The value that it only repeats or widens, or else itself."""
+        value = self
+        while value.operation.name in _REPEATING and value.sources:
+            value = value.sources[0]
+        return value
 
     @property
     def constant(self) -> int | None:
@@ -82,6 +91,11 @@ class Operation:
     @property
     def is_loop(self) -> bool:
         return self.name in ("scf.for", "scf.while")
+
+    @property
+    def repeats(self) -> int:
+        """A rough weight: how often it runs, if each loop round it makes 16 trips."""
+        return 16 ** sum(each.is_loop for each in self.ancestors())
 
     def number(self, attribute: str) -> int | None:
         found = re.search(rf"(?<![\w.]){re.escape(attribute)} = (-?\d+)", self.text)

@@ -29,7 +29,7 @@ def test_bench_and_sweep(add):
 
 
 def test_llvm_opens_into_its_passes_with_remarks_at_python_lines(add):
-    add.investigate("Remarks", "Ask LLVM")
+    add.investigate("Remarks", "Ask the compiler")
     add.investigate("LLVM", "Look inside")
     expect(add.left.find(".tx-note", "vectorized loop").first).to_be_visible()
     add.find(".tx-inner", "LoopVectorize").first.click()

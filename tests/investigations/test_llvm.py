@@ -9,7 +9,7 @@ import triton.language as tl
 
 from explorer import explore
 from tests.explorations import explored, line_of
-from tests.kernels import normal
+from tests.kernels import matmul, normal
 
 
 def body(text):
@@ -55,5 +55,12 @@ def test_it_says_when_there_is_nothing_to_look_into():
         explored().with_options(preset="reference").inside_llvm()
     with pytest.raises(ValueError, match="not reached"):
         explored().without("convert-scf-to-cf").remarks()
-    with pytest.raises(ValueError, match="CPU alone"):
-        explored(target="cuda:90").remarks()
+
+
+def test_a_product_that_we_vectorised_is_not_called_scalar():
+    def said(ex):
+        return [row for row in ex.remarks().rows if row.line == line_of(matmul, "tl.dot")]
+
+    ex = explored("matmul")
+    assert [(row.pass_name, row.kind) for row in said(ex)] == [("vectorize-matmul", "passed")]
+    assert "missed" in {row.kind for row in said(ex.without("vectorize-matmul"))}

@@ -17,7 +17,7 @@ from explorer.pipeline import Knobs
 from explorer.running.worker import ask
 from explorer.variants.variant import Variant
 
-__all__ = ["Access", "Accesses", "accesses", "final_accesses"]
+__all__ = ["Access", "Accesses", "accesses", "final_accesses", "integer_arguments"]
 
 _MERGED = "No instruction is its alone: LLVM merged it with another access, or removed it."
 
@@ -51,10 +51,15 @@ def final_accesses(variant: Variant) -> list[tuple[Access, list[Instruction]]]:
     return found
 
 
+def integer_arguments(variant: Variant) -> dict[str, int]:
+    """The launch's, by name. Those that became constants are left out."""
+    inputs = variant.specialisation.inputs
+    given = zip(variant.program.parameters, inputs.arguments if inputs else (), strict=False)
+    return {parameter.name: value for parameter, value in given if isinstance(value, int)}
+
+
 def _in_ttgir(variant: Variant, text: str) -> list[Access]:
-    inputs, program = variant.specialisation.inputs, variant.program
-    given = zip(program.parameters, inputs.arguments if inputs else (), strict=False)
-    integers = tuple((parameter.name, value) for parameter, value in given if isinstance(value, int))
+    program, integers = variant.program, tuple(integer_arguments(variant).items())
     places = kernel_places(text, program.text)
     return [replace(each, place=places[each.line - 1]) for each in _analysed(text, integers, program.knobs)]
 

@@ -151,23 +151,13 @@ def _is_loaded(value: Value) -> bool:
     return "load" in value.operation.name or "atomic" in value.operation.name
 
 
-def _unwrapped(value: Value) -> Value:
-    """The scalar or constant that a tensor repeats, if it does."""
-    while (
-        value.operation.name in ("tt.splat", "tt.broadcast", "tt.expand_dims", "arith.extsi")
-        and value.sources
-    ):
-        value = value.sources[0]
-    return value
-
-
 def _constant(value: Value) -> int | None:
-    return _unwrapped(value).constant
+    return value.repeated.constant
 
 
 def _is_even(value: Value, run: int) -> bool:
     """Whether it is plainly a multiple of `run`: a constant, a product with one, or promised to be."""
-    value = _unwrapped(value)
+    value = value.repeated
     if (constant := _constant(value)) is not None:
         return constant % run == 0
     if "tt.divisibility" in (value.operation.text if value.declaration is None else value.declaration):
@@ -204,10 +194,10 @@ def _varies_along(comparison: Operation, access: Access) -> bool:
 def _strides(addresses: Iterable[Value]) -> list[Value]:
     """The arguments that multiply a tl.arange."""
     return [
-        _unwrapped(factor)
+        factor.repeated
         for product in _origins(addresses)
         if product.operation.name == "arith.muli"
         for factor, other in (product.sources, product.sources[::-1])
-        if _is_argument(_unwrapped(factor))
+        if _is_argument(factor.repeated)
         and any(each.operation.name == "tt.make_range" for each in _origins([other]))
     ]

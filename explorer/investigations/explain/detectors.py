@@ -9,7 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from explorer.investigations.explain import narrow_access, pipelining, tensor_cores
+from explorer.investigations.explain import (
+    narrow_access,
+    pipelining,
+    scalar_access,
+    scalar_loops,
+    tensor_cores,
+)
 from explorer.investigations.explain.finding import Finding
 from explorer.variants.variant import Variant
 
@@ -24,4 +30,6 @@ DETECTORS = [
     Detector("narrow-access", "ttgir", narrow_access.findings),
     Detector("not-pipelined", "ttgir", pipelining.findings),
     Detector("no-tensor-cores", "ttgir", tensor_cores.findings),
+    Detector("scalar-access", "linalg", scalar_access.findings),
+    Detector("not-vectorised", "asm", scalar_loops.findings),
 ]

@@ -12,7 +12,6 @@ from explorer.ir.operations import Operation, read_operations
 from explorer.variants.variant import Variant
 
 _NARROW = 32  # Bits.
-_TRIPS = 16  # What a loop is taken to multiply its body by.
 # Shares of the kernel's memory instructions: that all the cures must save, and that one must.
 _WORTH_SAYING, _WORTH_A_LINE = 1 / 3, 1 / 20
 
@@ -22,7 +21,7 @@ def findings(variant: Variant) -> Iterator[Finding]:
     operations = {operation.line: operation for operation in read_operations(ttgir.text)}
     emitted = dict(final_accesses(variant))
     everything = {access: operations[access.line] for access in emitted}
-    issued = {access: _instructions(access) * _TRIPS ** _depth(each) for access, each in everything.items()}
+    issued = {access: _instructions(access) * each.repeats for access, each in everything.items()}
     saved = {
         access: issued[access] * (1 - access.vector / access.possible) / sum(issued.values())
         for access in everything
@@ -52,10 +51,6 @@ def _instructions(access: Access) -> float:
     return max(1, access.elements / access.vector)
 
 
-def _depth(operation: Operation) -> int:
-    return sum(each.is_loop for each in operation.ancestors())
-
-
 def _arrays(operation: Operation) -> set[str]:
     """The pointer arguments that its first address is made from."""
     values = reached(
@@ -71,7 +66,7 @@ def _is_tail(access: Access, everything: dict[Access, Operation]) -> bool:
     return access.limit == "mask" and any(
         other.kind == access.kind
         and other.bits > access.bits
-        and _depth(operation) + in_branch > _depth(own)
+        and operation.repeats + in_branch > own.repeats
         and _arrays(operation) == _arrays(own)
         for other, operation in everything.items()
     )

@@ -1,0 +1,22 @@
+"""Kernels that are well configured have no finding, from any detector."""
+
+import numpy as np
+import pytest
+
+from tests.explorations import explored
+
+SIZES = {
+    "add": {"n": 4096, "block": 1024},
+    "softmax": {"rows": 2, "width": 1024},
+    "layer_norm": {"rows": 2, "width": 2048, "block": 1024},
+    "matmul": {"m": 128, "n": 128, "k": 128, "blocks": (64, 64, 32), "dtype": np.float16},
+    "attention": {"heads": 1, "length": 128, "dim": 64, "blocks": (64, 32), "dtype": np.float16},
+}
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda:80", "cuda:90", "cuda:100", "cuda:120", "hip:gfx942"])
+@pytest.mark.parametrize("name", SIZES)
+def test_a_sound_kernel_has_no_finding(name, target):
+    assert (
+        str(explored(name, target, **SIZES[name]).explain()) == "No known cause of slowness is in this code."
+    )
