@@ -25,6 +25,10 @@ def explain(variant: Variant) -> Explanation:
     unchecked = []
     if trace.error:
         unchecked.append(f"The kernel does not compile, so not everything was checked: {trace.error}")
+    elif not detectors and variant.program.stage not in ("ttir", "linalg"):
+        unchecked.append(
+            f"Nothing was checked: the causes are read from TTGIR, and this is {variant.program.stage}."
+        )
     elif not detectors:
         unchecked.append(f"Nothing was checked: no cause of slowness is known for {variant.target.name}.")
     for detector in detectors:

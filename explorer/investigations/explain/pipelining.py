@@ -36,7 +36,8 @@ def findings(variant: Variant) -> Iterator[Finding]:
     scheduler = next((step for step in steps if step.name.endswith("schedule-loops")), None)
     if scheduler is None:
         loops = (each for each in read_operations(trace.stages["ttgir"]) if each.is_loop)
-        if variant.program.stage == "ttgir" and any(_wanted(loop) for loop in loops):
+        is_given = variant.program.stage == "ttgir" or variant.is_as_saved
+        if is_given and any(_wanted(loop) for loop in loops):
             raise ValueError("This starts from TTGIR, so the pipeliner's schedule is not there to read.")
         return
     text = Text(variant, "ttgir", scheduler.id)
