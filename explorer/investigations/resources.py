@@ -76,7 +76,7 @@ def resources(variant: Variant) -> Resources:
     """Counts what the final code uses."""
     trace, card = variant.compile(), cards.find(variant.target.name)
     figures = variant.specialisation.resources(trace)
-    if figures and card:
+    if "shared_memory" in figures and card:
         occupancy = occupancy_of(needs_of(trace.stages), card)
         figures |= {"occupancy": occupancy.programs, "occupancy_limit": " and ".join(occupancy.limited_by)}
     return Resources(figures, shortfalls(variant))

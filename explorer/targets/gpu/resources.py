@@ -23,14 +23,14 @@ def of_sass(stages: Mapping[str, str]) -> dict[str, Any]:
     if "sass" not in stages:
         return {}
     sass = stages["sass"]
-    columns = int(modules.attribute(stages["llvm-mlir"], "ttg.tensor_memory_size") or 0)
+    columns = int(modules.attribute(stages.get("llvm-mlir", ""), "ttg.tensor_memory_size") or 0)
     return {
         "registers": _largest(r"Used (\d+) registers", sass),
         "spills": _largest(r"(\d+) bytes spill stores", sass),
-        "shared_memory": _shared(stages) + _largest(r"(\d+) bytes smem", sass),
+        **_shared(stages, _largest(r"(\d+) bytes smem", sass)),
         **({"tensor_memory": columns} if columns else {}),
         "instructions": len(re.findall(r"^\s*/\*[0-9a-f]{4,}\*/\s+(?!NOP)\S", sass, re.MULTILINE)),
-        **_by_width(ptx_accesses(stages["ptx"])),
+        **_by_width(ptx_accesses(stages.get("ptx", ""))),
     }
 
 
@@ -41,7 +41,7 @@ def of_amdgcn(stages: Mapping[str, str]) -> dict[str, Any]:
     return {
         "registers": _largest(r"\.vgpr_count:\s*(\d+)", code),
         "spills": 4 * _largest(r"\.vgpr_spill_count:\s*(\d+)", code),
-        "shared_memory": _shared(stages),
+        **_shared(stages),
         "instructions": len(re.findall(r"^\t[a-z]", code, re.MULTILINE)),
         **_by_width(amdgcn_accesses(code)),
     }
@@ -71,8 +71,11 @@ def _by_width(accesses: Iterator[tuple[str, int]]) -> dict[str, dict[int, int]]:
     }
 
 
-def _shared(stages: Mapping[str, str]) -> int:
-    return int(modules.attribute(stages["llvm-mlir"], "ttg.shared") or 0)
+def _shared(stages: Mapping[str, str], static: int = 0) -> dict[str, int]:
+    """A file of LLVM IR or assembly does not say how much its launch asks for."""
+    if "llvm-mlir" not in stages:
+        return {}
+    return {"shared_memory": int(modules.attribute(stages["llvm-mlir"], "ttg.shared") or 0) + static}
 
 
 def _largest(pattern: str, text: str) -> int:
