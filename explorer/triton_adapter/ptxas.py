@@ -27,6 +27,9 @@ from explorer.triton_adapter.recording import run_without_passes
 _INSTRUCTION_BYTES = 16
 # ptxas /tmp/a.ptx, line 49; error   : Not a name of any known instruction: 'bogus'
 _COMPLAINT = re.compile(r"^ptxas\S* (?:.*?, line (\d+); )?(?:error|fatal)\s*: (.*)", re.MULTILINE)
+_OFFSET = re.compile(r"\s*/\*([0-9a-f]{4,})\*/")
+# /*0020*/    LDC R28, c[0x0][0x220] ;    // |   4   |        |   2    |
+_LIVE = re.compile(r"^ */\*([0-9a-f]{4,})\*/(?:.*?// \| *(\d*))?", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,27 @@ def assemble(ptxas: Ptxas, ptx: str) -> tuple[bytes, str]:
     return cubin, "".join(f"// {line}\n" for line in report)
 
 
-def _disassembly(cubin: bytes) -> str:
+def live_registers(cubin: bytes, sass: str) -> dict[int, int]:
+    """For each instruction's line in `sass`, the general registers live there, by nvdisasm's analysis."""
+    done = _nvdisasm(cubin, "--print-life-ranges", "--life-range-mode", "count")
+    counts = _LIVE.findall(done.stdout.decode(errors="replace"))
+    rows = enumerate(map(_OFFSET.match, sass.split("\n")), 1)
+    lines = [(number, found[1]) for number, found in rows if found]
+    if done.returncode or [offset for offset, _ in counts] != [offset for _, offset in lines]:
+        reason = " ".join(done.stderr.decode(errors="replace").split()) or "The SASS is not its cubin's."
+        raise ValueError(reason)
+    return {line: int(count) for (line, _), (_, count) in zip(lines, counts, strict=True) if count}
+
+
+def _nvdisasm(cubin: bytes, *flags: str) -> subprocess.CompletedProcess[bytes]:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         Path(file.name).write_bytes(cubin)
-        flags = ["--print-code", "--print-line-info-inline", "--no-dataflow"]
-        done = subprocess.run([knobs.nvidia.nvdisasm.path, *flags, file.name], capture_output=True)
+        command = [knobs.nvidia.nvdisasm.path, "--print-code", *flags, file.name]
+        return subprocess.run(command, capture_output=True)
+
+
+def _disassembly(cubin: bytes) -> str:
+    done = _nvdisasm(cubin, "--print-line-info-inline", "--no-dataflow")
     if not done.returncode:
         return done.stdout.decode(errors="replace")
     # Triton does not disassemble, so the kernel has compiled all the same.

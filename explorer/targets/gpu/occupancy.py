@@ -19,6 +19,8 @@ _TWO_BARRIERS_A_BLOCK = ("70", "72", "75", "80", "90", "100", "103")  # The othe
 
 # ptxas info    : Used 40 registers, used 1 barriers, 1024 bytes smem
 _PTXAS_USED = re.compile(r"Used (\d+) registers(?:, used (\d+) barriers)?(?:.*?(\d+) bytes smem)?")
+# .reqntid 128
+_THREADS = re.compile(r"\.(?:req|max)ntid\s+(\d+)")
 # .vgpr_count:     174
 _VGPRS = re.compile(r"\.vgpr_count:\s*(\d+)")
 # ; Occupancy: 2
@@ -107,16 +109,18 @@ class Occupancy:
 
 
 def needs_of(stages: Mapping[str, str]) -> Needs:
-    """`stages` must go at least as far as the allocation of memory, in the stage "llvm-mlir"."""
+    """Memory is known from its allocation on, in the stage "llvm-mlir". Registers are known at the end."""
 
     def number(attribute: str) -> int:
-        return int(modules.attribute(stages["llvm-mlir"], attribute) or 0)
+        return int(modules.attribute(stages.get("llvm-mlir", ""), attribute) or 0)
 
     used = [[int(each or 0) for each in found] for found in _PTXAS_USED.findall(stages.get("sass", ""))]
     registers, barriers, static = max(used, default=(0, 0, 0))
     amdgcn = stages.get("amdgcn", "")
     return Needs(
-        warps=number("ttg.total-num-warps") or number("ttg.num-warps"),
+        warps=number("ttg.total-num-warps")
+        or number("ttg.num-warps")
+        or _warps_of_ptx(stages.get("ptx", "")),
         warp_size=number("ttg.threads-per-warp") or 32,
         shared_memory=number("ttg.shared"),
         tensor_memory=number("ttg.tensor_memory_size"),
@@ -164,6 +168,10 @@ def occupancy_of(needs: Needs, card: Card) -> Occupancy:
     if shortfalls := shortfalls_of(needs, card):
         limits = {each.resource: 0 for each in shortfalls}
     return Occupancy(limits, needs.warps, most_warps)
+
+
+def _warps_of_ptx(ptx: str) -> int:
+    return int(found[1]) // 32 if (found := _THREADS.search(ptx)) else 0
 
 
 def _registers_per_warp(needs: Needs) -> int:
