@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from explorer import targets
 from explorer.capturing.collector import Capture
@@ -13,7 +13,7 @@ from explorer.cpu import plain_launch
 from explorer.running.references import Expect, check_expect
 from explorer.running.specialisation import TIMEOUT, check_seconds
 from explorer.running.worker import compilers
-from explorer.triton_adapter import interception, precompiled
+from explorer.triton_adapter import inductor, interception, output_code, precompiled
 from explorer.triton_adapter.host_patches import host_patches
 
 
@@ -52,6 +52,8 @@ def _capture(name: str, expect: Expect, timeout: float, run: bool, all_are_cuda:
         host.entered(),
         interception.intercepted(found),
         precompiled.intercepted(found),
+        nullcontext() if host.has_gpu else output_code.without_gpu(found),
+        nullcontext() if run else inductor.not_timing(),
         plain_launch.intercepted(found.launch_compiled),
     ):
         yield found

@@ -44,6 +44,7 @@ _UNUSED_EXPECT_NOTE = (
     "`expect` fits no launch here, so Run compares with Triton's interpreter instead. "
     "Its names must be parameters of the kernel, and its arrays must have their shapes."
 )
+NOT_TUNED = "Configs were not timed. Each kernel has its first that fits, and a GPU may choose another."
 _OFFER = "To look at it without running anything, use capture({target!r}, run=False), or --no-run."
 
 
@@ -122,6 +123,13 @@ class Capture:
     def warm_up(self, call: KernelCall, decorated: KernelCall) -> None:
         """Only a launch counts, where launches run."""
 
+    def written_for(self, target: str, is_tuned: bool) -> None:
+        if is_tuned:
+            self._notes[NOT_TUNED] = NOT_TUNED
+        if target != self._target.name:
+            note = f"Inductor wrote these kernels for {target}, and they are shown for {self._target.name}."
+            self._notes[note] = note
+
     def compiled(self, call: KernelCall, compile_for: Callable[[Mapping[str, Any]], Any]) -> Any:
         return LazyKernel(lambda: compile_for(call.values))
 
@@ -193,7 +201,8 @@ class Capture:
         if key not in self._compiled:
             variant = self._variant(call, self._cpu)
             elsewhere = {*call.kernel.arg_names, *option_names(self._target)}
-            variant.origin.check_names(self._cpu, sorted(call.keywords - elsewhere))
+            if not call.signature:  # Its options were settled when it was compiled.
+                variant.origin.check_names(self._cpu, sorted(call.keywords - elsewhere))
             self._compiled[key] = _Code(
                 variant.specialisation.program, variant.compile(), variant.specialisation.why_not_runnable
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 
+from explorer.capturing import torch_cuda
 from explorer.capturing.stand_in import StandIn, callers_of_the_block
 from explorer.capturing.torch_mapping import CudaMapping, cuda_on_cpu
 from explorer.targets.base import Target
@@ -12,12 +13,13 @@ from explorer.targets.gpu import cards
 from explorer.triton_adapter.backends import active_target
 from explorer.triton_adapter.calls import Surroundings
 from explorer.triton_adapter.card_driver import has_driver
+from explorer.triton_adapter.patching import on_import
 from explorer.triton_adapter.plugin import CPU, UNCONTESTED_CPU
 
 
 class Host:
     def __init__(self, target: Target, runs: bool, all_are_cuda: bool) -> None:
-        self._target, self._gpu = target.name, None if target.name == "cpu" else present_gpu()
+        self._target, self._gpu = target.name, present_gpu()
         card = cards.find(target.name)
         # A GPU that is to run the launches must be described as it is.
         stands_in = card is not None and (self._gpu is None or (not runs and self._gpu != target.name))
@@ -26,12 +28,18 @@ class Host:
             StandIn(card, runs, self._mapping, callers_of_the_block()) if card and stands_in else None
         )
 
+    @property
+    def has_gpu(self) -> bool:
+        return self._gpu is not None
+
     @contextmanager
     def entered(self) -> Iterator[None]:
         with ExitStack() as patches:
             patches.enter_context(cuda_on_cpu(self._mapping))
             if self._stand_in:
                 patches.enter_context(self._stand_in.standing_in())
+            elif not self.has_gpu:
+                patches.enter_context(on_import("torch", torch_cuda.with_one_device))
             yield
 
     def surroundings(self) -> Surroundings:

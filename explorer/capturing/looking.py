@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 from typing import Any
 
-from explorer.capturing.collector import Capture, identity
+from explorer.capturing.collector import NOT_TUNED, Capture, identity
 from explorer.capturing.compiled import LazyKernel
 from explorer.frontend.values import allowing_no_memory, stand_ins, without_memory
 from explorer.investigations import fit
@@ -21,7 +21,6 @@ from explorer.variants.origins import option_names
 from explorer.variants.variant import Variant
 
 _NOT_RUN = "No kernel was run, so their outputs were not computed: each array holds what it held before."
-_NOT_TUNED = "No autotuner was timed. Each shows its first config that fits, and a GPU may choose another."
 _NO_MEMORY = (
     "Some tensors have no memory: they are meta, fake or mock tensors, or large ones made for the GPU. "
     "Their launches can be looked at but not run."
@@ -89,7 +88,7 @@ class Look(Capture):
         if failure := variant.specialisation.failure:
             self._notes[key] = f"{function.__name__} does not compile for {self._target.name}: {failure}"
         if any(is_autotuner(layer) and len(layer.configs) > 1 for layer in layers):
-            self._notes[_NOT_TUNED] = _NOT_TUNED
+            self._notes[NOT_TUNED] = NOT_TUNED
         if without_memory(call.values):
             self._notes[_NO_MEMORY] = _NO_MEMORY
 

@@ -7,7 +7,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from types import FrameType, ModuleType, SimpleNamespace
 from typing import Any, Protocol
 
@@ -15,7 +16,7 @@ from explorer.capturing.torch_mapping import is_the_users
 from explorer.targets.gpu.cards import Card
 
 _DOING_NOTHING = (
-    *("init", "set_device", "set_stream", "synchronize", "empty_cache", "ipc_collect"),
+    *("init", "set_stream", "synchronize", "empty_cache", "ipc_collect"),
     *("reset_peak_memory_stats", "reset_max_memory_allocated"),
 )
 _NO_BYTES = ("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved")
@@ -35,37 +36,52 @@ class Asked(Protocol):
     def deny(self, asker: FrameType, reason: str) -> None: ...
 
 
+@dataclass(frozen=True, eq=False)
+class _Block:
+    answers: Mapping[str, Mapping[str, Any]]  # By module, then by name.
+    asked: Asked | None = None
+
+
 _lock = threading.Lock()
-_blocks: list[tuple[Asked, Mapping[str, Mapping[str, Any]]]] = []  # With their answers by module and name.
+_blocks: list[_Block] = []
+
+
+def answering_as(torch: Any, asked: Asked) -> AbstractContextManager[None]:
+    answers = {
+        "torch.cuda": _choosing_a_device() | _cuda(asked.card),
+        "torch.version": _version(asked.card),
+        "torch.accelerator": _accelerator(torch),
+    }
+    return _answering(_Block(answers, asked))
+
+
+def with_one_device(torch: Any) -> AbstractContextManager[None]:
+    """With no card to describe, code may still choose the device that its mapped tensors are on."""
+    return _answering(_Block({"torch.cuda": _choosing_a_device()}))
 
 
 @contextmanager
-def answering_as(torch: Any, asked: Asked) -> Iterator[None]:
+def _answering(block: _Block) -> Iterator[None]:
     """Nothing in the modules is replaced. They get a class that looks at who is reading an attribute."""
-    modules = [torch.cuda, torch.version, torch.accelerator]
-    answers = [_cuda(torch, asked), _version(asked.card), _accelerator(torch)]
-    block = asked, {module.__name__: each for module, each in zip(modules, answers, strict=True)}
-    with ExitStack() as undo:
-        with _lock:
-            _blocks.append(block)
-            for module in modules:
-                module.__class__ = _Answering
-        undo.callback(_end, block, modules)
-        yield
-
-
-def _end(block: object, modules: list[Any]) -> None:
+    modules = {name: sys.modules[name] for name in block.answers if name in sys.modules}
     with _lock:
-        _blocks[:] = [each for each in _blocks if each is not block]
-        for module in modules if not _blocks else ():
-            module.__class__ = ModuleType
+        _blocks.append(block)
+        for module in modules.values():
+            module.__class__ = _Answering
+    try:
+        yield
+    finally:
+        with _lock:
+            _blocks.remove(block)
+            for name in modules.keys() - {name for other in _blocks for name in other.answers}:
+                modules[name].__class__ = ModuleType
 
 
 class _Answering(ModuleType):
     def __getattribute__(self, name: str) -> Any:
         usual, asker = super().__getattribute__(name), sys._getframe(1)
         module = super().__getattribute__("__name__")
-        if not is_the_users(asker) or not any(name in answers[module] for _, answers in _blocks):
+        if not is_the_users(asker) or not any(name in each.answers.get(module, ()) for each in _blocks):
             return usual
         if isinstance(usual, type) or not callable(usual):
             return _answer(module, name, usual, asker)
@@ -79,24 +95,28 @@ class _Answering(ModuleType):
 
 
 def _answer(module: str, name: str, usual: Any, asker: FrameType) -> Any:
-    for asked, answers in reversed(_blocks):
-        if not asked.serves_this_thread():
+    for block in _blocks[::-1]:
+        asked, answers = block.asked, block.answers.get(module, {})
+        if name not in answers or (asked and not asked.serves_this_thread()):
             continue
-        if asked.runs and name in _WHETHER_THERE_IS_ONE:
+        if asked and asked.runs and name in _WHETHER_THERE_IS_ONE:
             asked.deny(asker, "torch says that there is none, because the CPU runs the launches")
             return usual
-        if name not in _DOING_NOTHING:
+        if asked and name not in (*_DOING_NOTHING, *_choosing_a_device()):
             asked.tell(asker)
-        return answers[module][name]
+        return answers[name]
     return usual
+
+
+def _choosing_a_device() -> dict[str, Any]:
+    return {"set_device": _always(None), **dict.fromkeys(("device", "device_of", "_DeviceGuard"), _Guard)}
 
 
 def _always(value: object) -> Callable[..., Any]:
     return lambda *args, **kwargs: value
 
 
-def _cuda(torch: Any, asked: Asked) -> dict[str, Any]:
-    card = asked.card
+def _cuda(card: Card) -> dict[str, Any]:
     values = {
         "is_available": True,
         "device_count": 1,
@@ -119,7 +139,6 @@ def _cuda(torch: Any, asked: Asked) -> dict[str, Any]:
         "is_bf16_supported": lambda including_emulation=True: (
             including_emulation or card.capability >= (8, 0)
         ),
-        **dict.fromkeys(("device", "device_of", "_DeviceGuard"), DeviceGuard),
         "Stream": _Stream,
         "Event": _Event,
     }
@@ -158,7 +177,7 @@ def _properties(card: Card) -> SimpleNamespace:
     )
 
 
-class DeviceGuard(AbstractContextManager[None]):
+class _Guard(AbstractContextManager[None]):
     """There is only one device."""
 
     def __init__(self, device: object = None) -> None:
@@ -187,7 +206,7 @@ class _Event:
     wait = synchronize = _always(None)
 
 
-class _Stream(DeviceGuard):
+class _Stream(_Guard):
     cuda_stream = stream_id = device_index = 0
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -107,14 +107,16 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
         return function(*args, **{**named, "device": device})
 
     def mixing(function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]) -> Any:
-        """An operation on small tensors and large ones has no values to compute either."""
+        """An operation on small tensors and large ones, or one that only a GPU has, gives no values."""
         from torch.utils._pytree import tree_leaves, tree_map_only
 
         try:
             return function(*args, **named)
-        except RuntimeError:
+        except RuntimeError as error:
             on_meta = {each.is_meta for each in tree_leaves((args, named)) if isinstance(each, tensor)}
-            if on_meta != {True, False}:
+            if on_meta != {True, False} and not (
+                on_meta == {False} and isinstance(error, NotImplementedError)
+            ):
                 raise
 
         def to_meta(each: Any) -> Any:

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import copy
 import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
 from typing import Any
+
+from explorer.triton_adapter.patching import on_import, wrapping
 
 # Modules, each with the function that tries kernels out, or None if all its launches are trials.
 _TRYING = {
@@ -37,3 +41,22 @@ def with_python(source: Any) -> Any:
     restored = copy.copy(source)
     restored.fn = getattr(module, kernel.__name__).fn
     return restored
+
+
+def not_timing() -> AbstractContextManager[None]:
+    """Where no launch runs, a kernel takes its first config, and Inductor's cache must not hear of that."""
+
+    def choose(usual: Any, tuner: Any, *args: Any, **kwargs: Any) -> None:
+        tuner.launchers = tuner.launchers[:1]
+
+    @contextmanager
+    def patched(module: Any) -> Iterator[None]:
+        with (
+            wrapping(module.CachingAutotuner, "autotune_to_one_config", choose),
+            wrapping(
+                module.CachingAutotuner, "coordinate_descent_tuning", lambda _, __, first, *a, **k: first
+            ),
+        ):
+            yield
+
+    return on_import("torch._inductor.runtime.triton_heuristics", patched)

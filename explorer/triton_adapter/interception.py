@@ -30,6 +30,9 @@ class Listener(Protocol):
     def compiled(self, call: KernelCall, compile_for: Callable[[Mapping[str, Any]], Any]) -> Any:
         """What a diverted launch returns. `compile_for` gives Triton's kernel for some arguments by name."""
 
+    def written_for(self, target: str, is_tuned: bool) -> None:
+        """The next launch is one that Inductor wrote for this card. If tuned, its config was not timed."""
+
     def notice(self, call: KernelCall, decorated: KernelCall) -> None:
         """A launch is about to run on the GPU, in the usual way."""
 
