@@ -1,13 +1,14 @@
 """On an NVIDIA GPU: is the PTX that `capture` shows with no GPU that of a real launch?
 
-    pip install --no-deps --target DIR liger-kernel fla-core cut-cross-entropy gemlite conch-triton-kernels einops
+    pip install --no-deps --target DIR liger-kernel fla-core cut-cross-entropy gemlite \\
+        conch-triton-kernels einops
     PYTHONPATH=DIR python -m benchmarks.card_libraries [LIBRARY ...]
 
 mamba_ssm is the folder of that name in github.com/state-spaces/mamba, and needs transformers.
 
-Each library's calls are made in two processes. In one the GPU is hidden, and `capture(run=False)` collects them.
-The other launches them with stock Triton, and imports nothing of ours. There an autotuner takes the first
-config that the card loads. With no GPU, only the first is made, for cuda:90.
+Each library's calls are made in two processes. In one the GPU is hidden, and `capture(run=False)` collects
+them. The other launches them with stock Triton and no capture. There an autotuner takes the first config
+that the card loads. With no GPU, only the first process is started, for cuda:90.
 """
 
 import json
@@ -96,8 +97,7 @@ def main(libraries):
     target = "cuda:{}{}".format(*torch.cuda.get_device_capability()) if has_gpu else "cuda:90"
     print(torch.cuda.get_device_name() if has_gpu else "No GPU", target, "Triton", triton.__version__)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(max(1, os.cpu_count() // 2)) as pool:
-        kept = os.environ.get("KEEP_PTX_IN", folder)
-        return not all(list(pool.map(lambda library: compare(library, target, kept), libraries)))
+        return not all(list(pool.map(lambda library: compare(library, target, folder), libraries)))
 
 
 if __name__ == "__main__":

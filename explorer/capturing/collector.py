@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from explorer import targets
-from explorer.capturing.compiled import LazyKernel
+from explorer.capturing.compiled import BesideCard, LazyKernel
 from explorer.capturing.host import Host
 from explorer.cpu.options import CpuOptions
 from explorer.errors import KernelError
@@ -31,7 +31,7 @@ from explorer.running.launching import LaunchResult
 from explorer.running.references import Expect, fits
 from explorer.running.rounding import roundings
 from explorer.targets.base import Target
-from explorer.triton_adapter import inductor, kernels
+from explorer.triton_adapter import card_driver, inductor, kernels
 from explorer.triton_adapter.calls import KernelCall
 from explorer.triton_adapter.frontend import signature_of
 from explorer.variants.origins import option_names
@@ -131,7 +131,16 @@ class Capture:
             self._notes[note] = note
 
     def compiled(self, call: KernelCall, compile_for: Callable[[Mapping[str, Any]], Any]) -> Any:
+        if card := self._host.card_heard_of:
+            return BesideCard(
+                lambda: compile_for(call.values), lambda own: card_driver.compile_for(card, own, call.values)
+            )
         return LazyKernel(lambda: compile_for(call.values))
+
+    def warmed(self, kernel: Any, keywords: Mapping[str, Any]) -> Any:
+        if card := self._host.card_heard_of:
+            return BesideCard(lambda: kernel, lambda own: card_driver.compile_for(card, own, keywords))
+        return kernel
 
     def launch_compiled(
         self, source: Any, options: Mapping[str, Any], grid: Any, arguments: Sequence[Any]

@@ -23,3 +23,21 @@ class LazyKernel:
 
     def _ipython_display_(self) -> None:
         """A launch on a cell's last line shows nothing."""
+
+
+class BesideCard(LazyKernel):
+    """The CPU's kernel, for host code that has heard of a card, and so may ask for that card's stages."""
+
+    def __init__(self, make: Callable[[], Any], make_for_card: Callable[[Any], Any]) -> None:
+        super().__init__(make)
+        self._for_card = functools.cache(lambda: make_for_card(self._make()))
+
+    @property
+    def asm(self) -> dict[str, Any]:
+        for_card = self._for_card
+
+        class Stages(dict[str, Any]):
+            def __missing__(self, stage: str) -> Any:
+                return for_card().asm[stage]
+
+        return Stages(self._make().asm)

@@ -10,11 +10,10 @@ from explorer.capturing.stand_in import StandIn, callers_of_the_block
 from explorer.capturing.torch_mapping import CudaMapping, cuda_on_cpu
 from explorer.targets.base import Target
 from explorer.targets.gpu import cards
-from explorer.triton_adapter.backends import active_target
 from explorer.triton_adapter.calls import Surroundings
-from explorer.triton_adapter.card_driver import has_driver
+from explorer.triton_adapter.card_driver import present_target
 from explorer.triton_adapter.patching import on_import
-from explorer.triton_adapter.plugin import CPU, UNCONTESTED_CPU
+from explorer.triton_adapter.plugin import CPU, UNCONTESTED_CPU, GPUTarget
 
 
 class Host:
@@ -42,6 +41,10 @@ class Host:
                 patches.enter_context(on_import("torch", torch_cuda.with_one_device))
             yield
 
+    @property
+    def card_heard_of(self) -> GPUTarget | None:
+        return self._stand_in.triton_target if self._stand_in and self._stand_in.has_told else None
+
     def surroundings(self) -> Surroundings:
         return self._stand_in.surroundings() if self._stand_in else nullcontext
 
@@ -58,6 +61,6 @@ class Host:
 
 def present_gpu() -> str | None:
     """The target of the GPU that Triton launches on here."""
-    if not has_driver() or (target := active_target()).backend in (CPU, UNCONTESTED_CPU):
+    if (target := present_target()) is None or target.backend in (CPU, UNCONTESTED_CPU):
         return None
     return f"{target.backend}:{target.arch}"

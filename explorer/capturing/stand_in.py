@@ -13,11 +13,12 @@ from typing import Any
 
 from explorer.capturing import torch_cuda
 from explorer.capturing.torch_mapping import CudaMapping, mapped, package_of
-from explorer.cpu.driver import use_cpu
+from explorer.cpu.compiler import CpuBackend
+from explorer.cpu.driver import CpuDriver
 from explorer.pipeline.places import with_cell_lines
 from explorer.targets.gpu.cards import Card
 from explorer.triton_adapter import card_driver, gpu_only
-from explorer.triton_adapter.backends import gpu_target
+from explorer.triton_adapter.backends import active_driver, gpu_target
 from explorer.triton_adapter.calls import Surroundings
 from explorer.triton_adapter.patching import on_import
 from explorer.triton_adapter.plugin import GPUTarget
@@ -93,8 +94,8 @@ class StandIn:
     @contextmanager
     def standing_in(self) -> Iterator[None]:
         with ExitStack() as patches:
-            if not card_driver.has_driver():
-                patches.enter_context(use_cpu())
+            if card_driver.present_target() is None:
+                patches.enter_context(active_driver(CpuDriver(patch_for_good=False), CpuBackend))
             patches.enter_context(card_driver.answering_as(self))
             patches.enter_context(on_import("torch", lambda torch: torch_cuda.answering_as(torch, self)))
             self.is_active = True
@@ -150,9 +151,10 @@ class StandIn:
         for frame in _frames(asker) if self.thread is None else ():
             if self.obstacle or id(frame) in self.outside:
                 break
-            if frame.f_code not in self._harmless and package_of(frame) not in gpu_only.WITHOUT_KERNELS:
+            code = frame.f_code.co_filename, frame.f_code
+            if code not in self._harmless and package_of(frame) not in gpu_only.WITHOUT_KERNELS:
                 self.obstacle = gpu_only.within_reach(frame)
-                self._harmless.add(frame.f_code)
+                self._harmless.add(code)
         return self.obstacle
 
 

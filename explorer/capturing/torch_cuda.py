@@ -57,6 +57,8 @@ def answering_as(torch: Any, asked: Asked) -> AbstractContextManager[None]:
 
 def with_one_device(torch: Any) -> AbstractContextManager[None]:
     """With no card to describe, code may still choose the device that its mapped tensors are on."""
+    if torch.cuda.is_available():
+        return nullcontext()
     return _answering(_Block({"torch.cuda": _choosing_a_device()}))
 
 

@@ -8,6 +8,7 @@ import mmap
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from explorer.frontend.memory import Buffer
 from explorer.triton_adapter.arguments import element_type, held_by
 
 _RAW_MEMORY = (bytearray, array.array, ctypes.Array, mmap.mmap, memoryview)
+_found: WeakValueDictionary[int, Any] = WeakValueDictionary()  # By address. A search of all objects is slow.
 
 
 def buffer_behind(name: str, pointer: Any) -> Buffer:
@@ -25,7 +27,9 @@ def buffer_behind(name: str, pointer: Any) -> Buffer:
     address = described.offset
     owner = _owner(address, _buffers(held_by(pointer)))
     if owner is None and address:
-        owner = _owner(address, tables.live_buffers())
+        owner = _owner(address, _buffers([_found.get(address)])) or _owner(address, tables.live_buffers())
+        if owner:
+            _found[address] = owner.owner
     if owner is None:
         raise memory.NoMemory(
             f"{name} is a {type(pointer).__name__} that has no memory: its data_ptr() is in no live array."

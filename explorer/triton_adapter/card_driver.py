@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol
 
+import triton
 from triton import knobs
 from triton.compiler import CompiledKernel
 from triton.runtime import driver
 from triton.runtime.errors import OutOfResources
 
+from explorer.triton_adapter.backends import active_target, default_options, make_backend, other_backends
 from explorer.triton_adapter.host_patches import HostKernel
 from explorer.triton_adapter.patching import wrapping
 from explorer.triton_adapter.plugin import GPUTarget
+
+_GPU_FILES = ("/dev/nvidiactl", "/dev/nvmap", "/dev/kfd", "/dev/dxg")  # NVIDIA, Jetson, AMD and WSL.
 
 #  REG:40 STACK:8 SHARED:1024 LOCAL:0
 _CUBIN_USES = re.compile(r"REG:(\d+) STACK:(\d+)")
@@ -49,12 +55,21 @@ class AbsentCard(Protocol):
         """Whether Triton's own code is asking."""
 
 
-def has_driver() -> bool:
-    """False with no GPU, if Triton has skipped our entry point or another package has taken its name."""
+def present_target() -> GPUTarget | None:
+    """That of Triton's driver. None if it has no driver, or would import torch only to find no GPU."""
+    may_have_gpu = any(map(os.path.exists, _GPU_FILES)) or other_backends().keys() - {"nvidia", "amd"}
+    if driver._active is None and "torch" not in sys.modules and not may_have_gpu:
+        return None
     try:
-        return driver.active is not None
-    except RuntimeError:
-        return False
+        return active_target()
+    except RuntimeError:  # Triton has skipped our entry point, or another package has taken its name.
+        return None
+
+
+def compile_for(target: GPUTarget, kernel: Any, keywords: Mapping[str, Any]) -> Any:
+    """A compiled kernel's source, compiled again for another target."""
+    known = default_options(make_backend(target)).keys() - {"arch"}
+    return triton.compile(kernel.src, target, {name: keywords[name] for name in known & keywords.keys()})
 
 
 @contextmanager

@@ -25,10 +25,13 @@ class Listener(Protocol):
         """Carry out a launch on host memory. `decorated` is the same, with its autotuner and heuristics."""
 
     def warm_up(self, call: KernelCall, decorated: KernelCall) -> None:
-        """A kernel is compiled for these arguments, and not launched."""
+        """Where no launch runs, a `warmup` is collected like one."""
 
     def compiled(self, call: KernelCall, compile_for: Callable[[Mapping[str, Any]], Any]) -> Any:
         """What a diverted launch returns. `compile_for` gives Triton's kernel for some arguments by name."""
+
+    def warmed(self, kernel: Any, keywords: Mapping[str, Any]) -> Any:
+        """What `warmup` returns where launches run, given Triton's own kernel."""
 
     def written_for(self, target: str, is_tuned: bool) -> None:
         """The next launch is one that Inductor wrote for this card. If tuned, its config was not timed."""
@@ -53,7 +56,7 @@ def intercepted(listener: Listener) -> Iterator[None]:
 
     def run(original: Any, function: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
         if warmup and listener.runs:
-            return original(function, *args, grid=grid, warmup=True, **kwargs)
+            return listener.warmed(original(function, *args, grid=grid, warmup=True, **kwargs), kwargs)
         if warmup and grid is None:
             grid = (1,)
         call = KernelCall.of(function, grid, args, kwargs)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 from unittest.mock import patch
 
@@ -37,9 +38,14 @@ def without_gpu(listener: Listener) -> Iterator[None]:
             module.CachingAutotuner, "run", run
         ),
     }
+
+    def patched(module: Any) -> AbstractContextManager[object]:
+        has_gpu = sys.modules["torch"].cuda.is_available()  # As it may, under `use_cpu`.
+        return nullcontext() if has_gpu else patches[module.__name__](module)
+
     with ExitStack() as stack:
-        for name, patch_of in patches.items():
-            stack.enter_context(on_import(name, patch_of))
+        for name in patches:
+            stack.enter_context(on_import(name, patched))
         yield
 
 
