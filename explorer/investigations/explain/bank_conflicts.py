@@ -9,6 +9,7 @@ from explorer.investigations.shared_memory.conflicts import Conflict, conflicts_
 from explorer.ir.operations import read_operations
 from explorer.variants.variant import Variant
 
+_PRODUCTS = ("tt.dot", "ttng.warp_group_dot", "ttng.tc_gen5_mma")
 _TRIPS = 16  # What a loop is taken to multiply its body by.
 _WAYS = 4  # Triton's own layouts accept 2 to gain a wider access.
 _SHARE = 1 / 4  # Of the wavefronts that are counted, those that a line's conflicts must add.
@@ -57,8 +58,7 @@ def _explain(variant: Variant, conflict: Conflict) -> tuple[str, str] | None:
             "The indices that neighbouring threads gather lie in the same banks.",
             "If they follow a pattern, use tl.reshape with tl.split or tl.permute, or load in that order.",
         )
-    products = [each for each in read_operations(ttgir) if each.name in ("tt.dot", "ttng.warp_group_dot")]
-    products += [each for each in read_operations(ttgir) if each.name.startswith("ttng.tc_gen5_mma")]
+    products = [each for each in read_operations(ttgir) if each.name.startswith(_PRODUCTS)]
     is_operand = any(each.name in ("ttg.local_alloc", "ttg.local_load", "ttg.memdesc_index") for each in here)
     if not (products and is_operand):
         return None
@@ -70,6 +70,6 @@ def _explain(variant: Variant, conflict: Conflict) -> tuple[str, str] | None:
     if "parent = #blocked" in ttgir:
         return (
             "Without tensor cores, the operands of tl.dot are not swizzled.",
-            "Lay this operand out so that it is contiguous along its last axis, or let tl.dot use tensor cores.",
+            "Make this operand contiguous along its last axis, or let tl.dot use tensor cores.",
         )
     return None

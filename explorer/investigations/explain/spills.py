@@ -30,8 +30,8 @@ def findings(variant: Variant) -> Iterator[Finding]:
         f"A thread runs out of its {needs.registers} registers, so it spills {stored:,} bytes to memory and "
         f"reloads {loaded:,}.{f' Of those, {looping:,} move inside a loop.' * bool(looping)}"
     )
-    if places[1:]:
-        message += f" After this line, most are moved for {' and '.join(f'line {each.line}' for each in places[1:])}."
+    if others := " and ".join(f"line {each.line}" for each in places[1:]):
+        message += f" After this line, most are moved for {others}."
     firsts = (next(each for each in spills if text.place(each.line) == place) for place in places or [None])
     evidence = tuple(text.evidence(each.line) for each in firsts)
     cost = min(1.1 + traffic / 2048, 6)
@@ -50,5 +50,6 @@ def _advise(variant: Variant) -> str:
         return f"Lower waves_per_eu from {waves}, or leave it out."
     # Past 256 threads, a program has all of a multiprocessor's registers, and more warps only divide them.
     if needs.threads < 256:
-        return f"Use smaller blocks, or raise num_warps to {256 // needs.warp_size}, so that a thread holds less."
+        warps = 256 // needs.warp_size
+        return f"Use smaller blocks, or raise num_warps to {warps}, so that a thread holds less."
     return "Use smaller blocks, so that a thread holds less. A loop can go over the rest."
