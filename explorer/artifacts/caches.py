@@ -54,7 +54,8 @@ def _read(folder: Path, stem: str, start: str | None) -> Dump:
     metadata = _metadata(folder, stem)
     if not files and not metadata:
         raise ValueError(f"{folder} holds no IR of {stem}, and no JSON.")
-    dump = entries.entry_dump(stem, {each: read_text(file) for each, file in files.items()}, metadata, start)
+    texts = {extension: read_text(file) for extension, file in files.items()}
+    dump = entries.entry_dump(stem, texts, metadata, start)
     written = min(file.stat().st_mtime for file in files.values())
     notes = () if metadata else (f"There is no {stem}.json, so options that the IR does not show are lost.",)
-    return replace(dump, sources=sources_of(dump, written), notes=notes)
+    return replace(dump, sources=sources_of(dump.name, next(iter(texts.values())), written), notes=notes)

@@ -75,6 +75,6 @@ def entry_dump(
         name=name if isinstance(name := metadata.get("name"), str) else None,
         target=target,
         options={**metadata, **counts_of(every, target)},
-        language="gluon" if is_gluon and start in (None, "source") else "triton",
+        language="gluon" if is_gluon and start in (None, "source", "glir") else "triton",
         triton=version if isinstance(version, str) else None,
     )

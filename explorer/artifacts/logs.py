@@ -28,6 +28,11 @@ _FIRST_OF_LOWERING = re.compile(
 )
 # kernel.py:12:4: error: ..., file.cpp:9: f(): Assertion `x' failed., or LLVM ERROR: ...
 _COMPLAINT = re.compile(r"^(?![ #]).*(?:\berror: |Assertion .* failed|LLVM ERROR).*", re.MULTILINE)
+# These run another pass part way through, whose dump would take the credit for the rest of their work.
+_RUNS_INSIDE = {
+    "tritongpu-optimize-dot-operands": "canonicalize",
+    "convert-warp-specialize-to-llvm": "reconcile-unrealized-casts",
+}
 _STAGES = ("ttir", "ttgir", "llvm-mlir")
 
 
@@ -106,9 +111,10 @@ def _crashed(section: _Section) -> bool:
 def _passes(sections: Sequence[_Section]) -> list[tuple[_Section, _Section | None]]:
     """Each pass, and the section with its result. A pass that runs once for each function is one."""
     listed: list[tuple[_Section, _Section | None]] = []
-    for section in sections:
+    for previous, section in zip([None, *sections], sections, strict=False):
         last, result = listed[-1] if listed else (None, None)
         inner = last and section.is_nested and "inline" in last.name and section.name == "canonicalize"
+        inner = inner or (previous and previous.is_before and _RUNS_INSIDE.get(previous.name) == section.name)
         again = last and section.is_nested and last.is_nested and section.name == last.name
         if section.has_failed or inner or (again and section.is_before):
             continue

@@ -43,12 +43,13 @@ def module_in(text: str, start: int, stop: int, last: bool = False) -> tuple[int
     first = head.start()
     while first > start and text[first - 1] == "\n":
         above = max(start, text.rfind("\n", start, first - 1) + 1)
-        if not _ALIAS.match(text, above, first):
+        if not (_ALIAS.match(text, above, first) or text.startswith("//", above)):
             break
         first = above
     while text[first] == "\n":
         first += 1
-    end = _END.search(text, head.end(), stop)
+    ends = _END.finditer(text, head.end(), stop)  # A paste may have lost its indentation.
+    end = next(reversed(list(ends)) if last else ends, None)
     final = end.end() if end else stop
     while final + 1 < stop:
         below = text.find("\n", final + 1, stop)

@@ -7,7 +7,6 @@ import re
 import tokenize
 from pathlib import Path
 
-from explorer.artifacts.records import Dump
 from explorer.ir.languages.base import unescape
 from explorer.triton_adapter.kernels import Source
 
@@ -16,9 +15,9 @@ _LOCATION = re.compile(r'"([^"\n]+\.py)":(\d{1,9}):')
 _LARGEST = 4 << 20
 
 
-def sources_of(dump: Dump, written: float) -> tuple[Source, ...]:
+def sources_of(name: str, ttir: str, written: float) -> tuple[Source, ...]:
     """The kernel, and the functions in its file that its IR has lines of. `written` is the IR's time."""
-    places = _LOCATION.findall(dump.texts[0].text)
+    places = _LOCATION.findall(ttir)
     if not places:
         return ()
     file, lines = Path(unescape(places[0][0])), {int(line) for path, line in places if path == places[0][0]}
@@ -31,8 +30,8 @@ def sources_of(dump: Dump, written: float) -> tuple[Source, ...]:
     except (OSError, SyntaxError, ValueError, RecursionError):
         return ()
     rows, sources = code.split("\n"), []
-    for function in sorted(functions, key=lambda each: each.name != dump.name):
+    for function in sorted(functions, key=lambda each: each.name != name):
         first, last = min(each.lineno for each in (function, *function.decorator_list)), function.end_lineno
         if function.decorator_list and last and any(first <= line <= last for line in lines):
             sources.append(Source(function.name, str(file), first, "\n".join(rows[first - 1 : last]) + "\n"))
-    return tuple(sources) if sources and sources[0].name == dump.name else ()
+    return tuple(sources) if sources and sources[0].name == name else ()

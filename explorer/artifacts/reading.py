@@ -57,12 +57,10 @@ def _in_text(text: str, file: str) -> Iterator[Found]:
     if tritonparse.is_trace(text):
         yield from _some(tritonparse.kernels(text, file), "This tritonparse trace records no compilation.")
         return
-    if lit.SEPARATOR.search(text) and reproducers.MARKER not in text and logs.MARKER not in text:
-        yield from _some(lit.kernels(text, file), "No module of this lit test is Triton's, or linalg.")
-        return
-    found = [*logs.kernels(text, file), *reproducers.kernels(text, file)]
-    if found:
+    if found := _listed(itertools.chain(logs.kernels(text, file), reproducers.kernels(text, file))):
         yield from found
+    elif lit.SEPARATOR.search(text):
+        yield from _some(lit.kernels(text, file), "No module of this lit test is Triton's, or linalg.")
     elif reproducers.MARKER in text:
         raise ValueError(
             "This reproducer is cut short: it needs the whole module, and the pipeline below it."

@@ -41,8 +41,8 @@ class InvestigationCommand:
         try:
             keywords = self.investigation.read_inputs(vars(arguments))
             chosen, script_status = opening.open_chosen(arguments)
-            statuses = {Status(script_status)}
-            for original in chosen:
+            statuses, several = {Status(script_status)}, len(chosen) > 1
+            for original in opening.one_by_one(chosen):
                 exploration = opening.change(original, arguments)
                 report, refusal = self._report_on(exploration, keywords)
                 opening.keep(exploration, arguments)
@@ -60,7 +60,7 @@ class InvestigationCommand:
                     }
                 )
                 if not arguments.json:
-                    _print(exploration.label if len(chosen) > 1 else None, report, problem)
+                    _print(exploration.label if several else None, report, problem)
         except ValueError as error:
             raise CommandError(str(error)) from None
         if arguments.json:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,13 @@ def open_chosen(arguments: argparse.Namespace) -> tuple[list[Exploration], int]:
         found = "".join(f"\n  {line}" for line in numbered(named or explorations))
         raise CommandError(f"Choose one with --kernel or --launch:{found}")
     return chosen, status
+
+
+def one_by_one(explorations: list[Exploration]) -> Iterator[Exploration]:
+    """Empties the list as it goes, so that a large cache's texts are not all held at once."""
+    explorations.reverse()
+    while explorations:
+        yield explorations.pop()
 
 
 def numbered(explorations: Iterable[Exploration]) -> list[str]:

@@ -38,13 +38,14 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.list:
             print(terminal.styled("\n".join(opening.numbered(chosen)), ""))
             return status
-        for original in chosen:
-            if len(chosen) > 1:
+        several = len(chosen) > 1
+        for original in opening.one_by_one(chosen):
+            if several:
                 print(terminal.styled(f"== {original.label}", "label"))
             try:
                 status |= _show(original, arguments, terminal)
             except (ValueError, CommandError) as error:
-                if len(chosen) == 1:
+                if not several:
                     raise
                 print(terminal.styled(str(error), ""), file=sys.stderr)  # The others may have that stage.
                 status = 1

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import functools
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from explorer import targets
-from explorer.artifacts import Dump, Found, Text
-from explorer.artifacts.versions import last_to_parse
+from explorer.artifacts import Dump, Found, Text, versions
 from explorer.frontend.program import Program
 from explorer.ir.languages.mlir import without_locations
-from explorer.pipeline import Failure, Pipeline, Step, StepResult, Trace
+from explorer.pipeline import Failure, InvalidIR, Pipeline, Step, StepResult, Trace
 from explorer.running import compiling, tritons
 from explorer.targets.base import Target
+from explorer.targets.gpu.target import RecordedTarget
 from explorer.triton_adapter import installs
 from explorer.triton_adapter.actions import Passes
 from explorer.triton_adapter.backends import default_options
@@ -32,6 +33,10 @@ _DERIVED = ("arch", "backend_name", "warp_size", "max_num_imprecise_acc_default"
 _NOT_FOLLOWED = ("ir_override", "ptx_options", "llvm_fn_attrs")
 _OWN_LIBRARIES = ("libdevice", "ocml", "ockl")
 _CHANGE_NO_CODE = ("DUMP", "TIMING", "DIAGNOSTICS", "REPRODUCER")
+# module attributes {"triton_gpu.num-warps" = 4 : i32} {
+_OLD_WARPS = re.compile(r"\s*module .*triton_gpu\.num-warps")
+# #"triton_gpu"<"blocked<...>"> : 'none' attribute created with unregistered dialect. If this is intended, ...
+_UNKNOWN_DIALECT = re.compile(r'`?[#!]"(\w+)".*unregistered dialect')
 
 
 def variants_of(found: Sequence[Found], target: str | None, as_written: bool, titled: bool) -> list[Variant]:
@@ -77,6 +82,9 @@ def _read_later(
 
 def _variant(dump: Dump, title: str, asked: str | None, as_written: bool) -> Variant:
     home, is_its_own, notes = _home(dump, asked)
+    if dump.passes and not isinstance(home, RecordedTarget):
+        notes.append(f"These are the usual passes of {home.name}, which cannot run a reproducer's.")
+        dump = replace(dump, passes=())
     start, unparsed = _start(dump, home)
     options, left_out = _options(dump, home) if is_its_own else ({}, [])
     stage = "ttir" if dump.language == "gluon" else start.stage
@@ -111,7 +119,8 @@ def _home(dump: Dump, asked: str | None) -> tuple[Target, bool, list[str]]:
     family = (named or "").partition(":")[0]
     fitting = asked if asked and asked != "cpu" and family in ("", asked.partition(":")[0]) else None
     if named in (None, "cuda", "hip"):
-        home = targets.find(fitting or named or "cuda")
+        needs_blackwell = any(word in dump.texts[0].text for word in ("tcgen05", "#ttng.tensor_memory"))
+        home = targets.find(fitting or ("cuda:100" if needs_blackwell else named) or "cuda")
         return home, True, [] if fitting else [f"The file names no GPU, so {home.name} is assumed."]
     try:
         return targets.find(str(named)), True, []
@@ -137,41 +146,29 @@ def _start(dump: Dump, target: Target) -> tuple[Text, Failure | None]:
 def _parse_failure(text: Text, dump: Dump, target: Target) -> Failure | None:
     if text.stage not in _MLIR:
         return None
-    parse = Passes(getattr(target, "triton_target", None), ())
-    outcome = compiling.execute(parse, text.text)
-    if outcome.error is None:
-        return None
+    parse, rows = Passes(getattr(target, "triton_target", None), ()), text.text.split("\n")
+    outcome, ours = compiling.execute(parse, text.text), Compiler.present(tritons.chosen()).triton
+    if outcome.error is None:  # An attribute of an unknown dialect parses, and then means nothing.
+        old = (number for number, row in enumerate(rows, 1) if _OLD_WARPS.match(row))
+        if not (number := next(old, 0)):
+            return None
+        invalid = InvalidIR("triton_gpu.num-warps is now called ttg.num-warps", number)
+    elif outcome.invalid:
+        invalid = outcome.invalid
     # The verifier names an operation's Python place if it has one, and its line in the text if not.
-    bare = "\n".join(map(without_locations, text.text.split("\n")))
-    invalid = outcome.invalid or compiling.execute(parse, bare).invalid
-    ours = Compiler.present(tritons.chosen()).triton
-    if not invalid:
+    elif located := compiling.execute(parse, "\n".join(map(without_locations, rows))).invalid:
+        invalid = located
+    else:
         return Failure("", f"Triton {ours} cannot parse {text.file or 'the text'}: {outcome.error}")
-    excerpt = "".join(text.text.split("\n")[invalid.ir_line - 1 : invalid.ir_line]).strip()
-    message = (
-        f"Triton {ours} cannot parse {text.place(invalid.ir_line)}: {invalid.reason}\n    {excerpt:.200}"
-    )
-    return Failure("", f"{message}\n{_advice(dump, text, ours)}".strip(), outcome.line, invalid.ir_line)
-
-
-def _advice(dump: Dump, text: Text, ours: str) -> str:
-    """Which Triton to try."""
-    version = dump.triton or last_to_parse(text.text)
-    release, own = installs.release_of(version or "")[:2], installs.release_of(ours)[:2]
-    if len(release) < 2 or release == own:
-        other = installs.OLDEST if own > installs.OLDEST else installs.NEWEST
-        return "" if dump.triton else f"If another Triton wrote it, try that one, as in {_trying(other)}."
-    wrote = (
-        f"Triton {version} wrote it" if dump.triton else f"Its syntax is that of Triton {version} or earlier"
-    )
-    if release >= installs.OLDEST:
-        return f"{wrote}. Try {_trying(release)}."
-    oldest = ".".join(map(str, installs.OLDEST))
-    return f"{wrote}, so try that release itself. The explorer compiles only with {oldest} and later."
-
-
-def _trying(release: Sequence[int]) -> str:
-    return 'with_triton("{0}.{1}") or --triton {0}.{1}'.format(*release)
+    row, reason = "".join(rows[invalid.ir_line - 1 : invalid.ir_line]).strip(), invalid.reason
+    if unknown := _UNKNOWN_DIALECT.match(reason):
+        reason = f"it has no dialect {unknown[1]}"
+    lines = [
+        f"Triton {ours} cannot parse {text.place(invalid.ir_line)}: {reason}",
+        f"    {row:.200}",
+        versions.advice(text.text, row, dump.triton, ours),
+    ]
+    return Failure("", "\n".join(lines).strip(), outcome.line, invalid.ir_line)
 
 
 def _options(dump: Dump, target: Target) -> tuple[dict[str, Any], list[str]]:
@@ -195,10 +192,16 @@ def _options(dump: Dump, target: Target) -> tuple[dict[str, Any], list[str]]:
         for name, value in given.items()
         if name.isupper() and name not in knobs and not any(word in name for word in _CHANGE_NO_CODE)
     ]
-    if dump.texts[0].stage not in _MLIR and int(options.get("num_warps", 1)).bit_count() != 1:
-        del options["num_warps"]  # The total of a warp-specialised kernel.
     notes = [f"It was compiled with {', '.join(left_out)}, which a file cannot set here."] if left_out else []
-    return options_among(target, options), notes
+    if dump.texts[0].stage not in ("linalg", *_MLIR) and isinstance(shared := given.get("shared"), int):
+        notes.append(f"Its launch asks for {shared:,} bytes of shared memory, which this text does not show.")
+    taken: dict[str, Any] = {}
+    for name, value in options.items():
+        try:
+            taken = options_among(target, {**taken, name: value})
+        except ValueError as error:
+            notes.append(f"The file's {name}={value!r} is left out. {error}")
+    return taken, notes
 
 
 def _notes_on_compiling(dump: Dump, start: Text) -> Iterator[str]:
