@@ -28,11 +28,11 @@ os.register_at_fork(
 
 
 class ChildFailed(RuntimeError):
-    """The child process raised or aborted. `stderr` is what it printed."""
+    """The child process raised or aborted. `stderr` is what it printed. `signal` is 0 if none ended it."""
 
-    def __init__(self, stderr: str) -> None:
+    def __init__(self, stderr: str, signal: int = 0) -> None:
         super().__init__(stderr.strip()[-1000:])
-        self.stderr = stderr
+        self.stderr, self.signal = stderr, signal
 
 
 def end_with_parent() -> None:
@@ -76,6 +76,6 @@ def call_in_child(function: Callable[[], T]) -> tuple[T, str]:
         log.seek(0)
         stderr = log.read().decode(errors="replace")
         if status:
-            raise ChildFailed(stderr)
+            raise ChildFailed(stderr, max(-os.waitstatus_to_exitcode(status), 0))
         result.seek(0)
         return pickle.load(result), stderr

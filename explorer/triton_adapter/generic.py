@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from triton._C.libtriton import ir
+from triton.backends.compiler import GPUTarget
 
 from explorer.triton_adapter import modules
 
@@ -15,9 +16,9 @@ _PROPERTIES = re.compile(rf'^( *)((?:%\S+ = )?"ttg?\.[\w.]+"\([^)]*\)) <\{{({_OU
 _ATTRIBUTES = re.compile(rf"^(?: \{{({_OUTSIDE_STRINGS})\}})?( : \(.*)$")
 
 
-def to_generic(text: str) -> str:
+def to_generic(text: str, target: GPUTarget | None = None) -> str:
     """The module in MLIR's generic syntax, with properties written as attributes."""
-    module = modules.parse(None, text)
+    module = modules.parse(target, text)
     # Triton falls back to the generic printer for a module that does not verify.
     builder = ir.builder(module.context)
     signature = builder.get_function_ty([], [])
@@ -31,9 +32,9 @@ def to_generic(text: str) -> str:
     return "\n".join(_properties_as_attributes(lines))
 
 
-def from_generic(text: str) -> str:
+def from_generic(text: str, target: GPUTarget | None = None) -> str:
     """The module as Triton prints it."""
-    return modules.release(None, modules.parse(None, text))
+    return modules.release(target, modules.parse(target, text))
 
 
 def _properties_as_attributes(lines: list[str]) -> list[str]:

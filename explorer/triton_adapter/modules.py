@@ -32,7 +32,10 @@ _ASSERTION = re.compile(r"(\w+\.\w+):\d+: .*: Assertion `(.*)' failed")
 # Unsupported conversion from f8E5M2 to f64
 # LLVM ERROR: Unsupported rounding mode for conversion.
 _FATAL = re.compile(r"(?:.+\n)?LLVM ERROR: .*")
-_PASS_MANAGER_SUMMARY = "Failures have been detected"
+# unimplemented code path
+# UNREACHABLE executed at /project/lib/Conversion/TritonGPUToLLVM/ElementwiseOpToLLVM.cpp:443!
+_LAST_WORDS = re.compile(r"^(?:LLVM ERROR: |(?:.+\n)?UNREACHABLE executed).*", re.MULTILINE)
+_PASS_MANAGER_SUMMARY = ("Failures have been detected", "A signal was caught")
 
 
 class _Live(threading.local):
@@ -125,6 +128,11 @@ def attribute(text: str, name: str) -> str | None:
     return found[1] if found else None
 
 
+def last_words(log: str) -> str:
+    """The error, failed assertion or fatal message in what the compiler printed, if there is one."""
+    return _pass_error(log, "").message
+
+
 def _parse_error(log: str, path: str) -> StepError:
     if place := re.search(rf'{re.escape(path)}"?:(\d+):\d+\)?: error: (.*)', log):
         return InvalidIR(place[2], int(place[1]))
@@ -141,7 +149,7 @@ def _pass_error(log: str, fallback: str) -> StepError:
             lines += [int(line) for file, line in _PLACE.findall(where) if _is_users(file)]
     if not message and (assertion := _ASSERTION.search(log)):
         message = f"The pass cannot handle this IR: the check `{assertion[2]}` in {assertion[1]} failed."
-    if not message and (fatal := _FATAL.match(log)):
+    if not message and (fatal := _FATAL.match(log) or _LAST_WORDS.search(log)):
         message = fatal[0]
     return StepError(message or fallback, next(filter(None, lines), None))
 

@@ -38,7 +38,7 @@ from explorer.triton_adapter.installs import Install
 from explorer.triton_adapter.knobs import forbids_fp_fusion, not_followed
 from explorer.variants.compiler import Compiler, find_triton, note_on_saved, notes_on_compiled
 from explorer.variants.frontends import non_default, option_names, options_of
-from explorer.variants.origins import FromLaunch, Origin
+from explorer.variants.origins import FromLaunch, FromText, Origin
 from explorer.variants.overrides import read_override, with_override
 
 
@@ -55,6 +55,7 @@ class Variant:
     triton: Install | None = None  # None is the one that this process has imported.
     first_triton: Install | None = None
     given_options: Mapping[str, Any] = field(default_factory=dict)  # Those that it had under other Tritons.
+    reduced_from: Variant | None = None  # What `reduce` made its origin of.
     trace: Trace | None = field(default=None, init=False)
     reports: dict[str, Any] = field(default_factory=dict, init=False)
     saved_notes: tuple[str, ...] | None = field(default=None, init=False)  # With a trace from a file.
@@ -268,6 +269,28 @@ class Variant:
         specialisation = _specialise(origin, self.target, self.settings, self.triton)
         return replace(self, origin=origin, specialisation=specialisation)
 
+    def reduced_to(self, text: str, writer: Step | None, notes: tuple[str, ...]) -> Variant:
+        """With a smaller text in place of what `writer` gave, or else of the program's. Nothing can run."""
+        if writer:
+            small = self.edited(writer.id, text)
+        else:
+            program = replace(self.program, text=text, parameters=(), declared=())
+            origin = FromText(program, self.target.name, sources=self.origin.sources)
+            with self.in_its_triton():
+                start = Variant.of(origin, self.target)
+            small = replace(
+                start,
+                specialisation=replace(start.specialisation, program=program),  # With the knobs that it had.
+                first_compiler=Compiler.of(self.triton, program.knobs),
+                changes=self._changes_for_any_text,
+                reduced_from=replace(self),
+            )
+        return replace(small, specialisation=replace(small.specialisation, notes=notes)) if notes else small
+
+    @property
+    def _changes_for_any_text(self) -> tuple[Change, ...]:
+        return tuple(change for change in self.replayed.applied if not isinstance(change, Edit))
+
     def reset(self) -> Variant:
         return replace(self, changes=())
 
@@ -347,6 +370,13 @@ class Variant:
 
     def _calls(self, brief: bool) -> list[str]:
         specialisation, calls = self.specialisation, []
+        changes = self.changes if brief or not self.changes else self.replayed.applied
+        if whole := self.reduced_from:
+            calls, inherited = [*whole._calls(brief), ".reduce()"], whole._changes_for_any_text
+            is_kept = changes[: len(inherited)] == inherited
+            calls, changes = (
+                (calls, changes[len(inherited) :]) if is_kept else ([*calls, ".reset()"], changes)
+            )
         if self.triton != self.first_triton:
             calls.append(
                 f".with_triton({quoted(self.triton.given if self.triton else self.compiler.triton)})"
@@ -358,7 +388,6 @@ class Variant:
             f"{name}={_literal(value)}" for name, value in self.settings.items() if name in in_use
         ]:
             calls.append(f".with_options({', '.join(settings)})")
-        changes = self.changes if brief or not self.changes else self.replayed.applied
         return calls + [change_as_code(change, brief) for change in changes]
 
     @property
