@@ -124,6 +124,8 @@ def _explain(
     *_, writer = None, *(step for step in earlier if step.enabled or step.edited)
     if invalid and writer and (writer.edited or isinstance(writer.action, PythonPass | Override)):
         return blame_writer(writer, text, invalid)
+    if invalid and text == trace.source:  # The user's own, even if a step has passed it on.
+        writer, failure = None, replace(failure, message=invalid.message)
     if failure.line:
         failure = replace(failure, line=error_lines.in_kernel(failure.line, text, trace.source))
     elif place := (

@@ -59,10 +59,11 @@ def note_on_saved(saved: Compiler, install: Install | None) -> list[str]:
     """For a file's own texts."""
     if saved == (present := Compiler.present(install)):
         return []
+    can_be_kept = saved.triton != present.triton and installs.release_of(saved.triton) >= installs.OLDEST
     return [
         f"This is shown as it was saved, with {saved.beside(present)}. "
         f"A change, bisect or ablate compiles it afresh, with {present.beside(saved)}."
-        + (f' with_triton("{saved.triton}") keeps its Triton.' if saved.triton != present.triton else "")
+        + (f' with_triton("{saved.triton}") keeps its Triton.' if can_be_kept else "")
     ]
 
 

@@ -31,6 +31,7 @@ from explorer.pipeline.changes import (
 from explorer.running import launching, tritons
 from explorer.running.references import Expect, fits
 from explorer.running.specialisation import Specialisation
+from explorer.targets import resuming
 from explorer.targets.base import Option, Target
 from explorer.triton_adapter import installs
 from explorer.triton_adapter.calls import KernelCall
@@ -86,6 +87,10 @@ class Variant:
     @property
     def program(self) -> Program:
         return self.specialisation.program
+
+    @property
+    def name(self) -> str:
+        return self.program.name
 
     @property
     def target_names(self) -> list[str]:
@@ -156,6 +161,8 @@ class Variant:
         override = self.program.override
         if self.specialisation.failure:
             return tuple(notes)
+        if self.program.passes:
+            notes += resuming.differences(self.specialisation.baseline.pipeline)
         if override and not with_override(self.specialisation.baseline.pipeline, override):
             notes.append(f"ir_override has no effect: {self.target.name} has no stage for {override.path}.")
         return (*notes, *(self.replayed.notes if self.changes else ()))
@@ -175,10 +182,9 @@ class Variant:
         if self.trace is None:
             self.trace = self.specialisation.compile(self.pipeline, on_step)
         elif on_step:
-            for step in self.trace.steps:
-                on_step(step)
-                if self.trace.error and step.id == self.trace.error.step:
-                    break
+            for step in self.trace.steps:  # A file may hold texts beyond one that cannot be parsed.
+                if step.text or not self.trace.error or step.id == self.trace.error.step:
+                    on_step(step)
         return self.trace
 
     def compile_through(self, is_wanted: Callable[[Any], bool]) -> Trace:
@@ -400,7 +406,7 @@ class Variant:
             f"{p.name}={p.constant}" if p.constant is not None else f"{p.name}: {p.type}"
             for p in program.declared
         ]
-        return f"{program.name}{grid or ''}({', '.join(parts)})" if parts else program.name
+        return f"{program.name}{grid or ''}({', '.join(parts)})" if parts else program.title or program.name
 
 
 def _specialise(
