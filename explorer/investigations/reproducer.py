@@ -18,6 +18,7 @@ from explorer.investigations.reduce.search import first_symptom
 from explorer.investigations.reduce.symptoms import Symptom, gist, to_failure
 from explorer.ir.listing import listing_of
 from explorer.pipeline import Step
+from explorer.pipeline.changes import change_as_code
 from explorer.render.listings import draw_lines
 from explorer.render.markup import Html, joined, paragraph, tag
 from explorer.running import jobs
@@ -168,6 +169,8 @@ def _write(place: Path, failing: Failing, script: stock.Script, symptom: Symptom
     trailer = ask(stock.trailer, last.action, knobs=variant.program.knobs)
     if trailer and script.input != FOR_TRITON_OPT:
         files[FOR_TRITON_OPT] = (before if " loc(" in script.text else _without_locations(before)) + trailer
+    if changes := ", ".join(change_as_code(change, brief=True)[1:] for change in variant.replayed.applied):
+        size += f" It comes from a changed pipeline, so Triton's own may never make it: {changes}."
     files[PAGE] = _page(failing, script, symptom, size, FOR_TRITON_OPT in files)
     try:
         place.mkdir(parents=True, exist_ok=True)
@@ -178,6 +181,8 @@ def _write(place: Path, failing: Failing, script: stock.Script, symptom: Symptom
         raise ValueError(f"The files cannot be written: {error}") from None
     ran = f"{SCRIPT} was run with Triton {variant.compiler.triton} alone"
     message = f"{ran}, and failed as {last.id} does: {symptom}\n{size}"
+    if script.text != _without_locations(script.text):
+        message += " It fails only with its locations, so the files name your Python files."
     return Reproducer(place, tuple(files), message, files[PAGE])
 
 

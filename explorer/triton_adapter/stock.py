@@ -147,7 +147,7 @@ def pipeline_of(action: Action) -> str | None:
     manager = ir.pass_manager(context)
     for call in action.calls:
         call.apply(manager)
-    return manager.get_pipeline_str()
+    return manager.get_pipeline_str().removeprefix("any(").removesuffix(")")
 
 
 def describe(steps: Iterable[tuple[str, Action]]) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 
 from explorer.investigations.base import Input, Question, Report, investigation
 from explorer.investigations.reduce.search import Shrunk, shrink
@@ -99,12 +98,6 @@ class Failing:
     def text(self) -> str:
         return self.trace.before(self.steps[0].id)
 
-    @property
-    def tidied(self) -> list[str]:
-        """That text after TTIR's own passes, with its calls inlined, if it gets that far."""
-        later = [after for step, after in pairwise(self.steps) if step.stage == "ttir"]
-        return [self.trace.before(step.id) for step in later[-1:]]
-
 
 def _writes(step: Step) -> bool:
     return step.edited or (step.enabled and isinstance(step.action, _WRITTEN_ELSEWHERE))
@@ -129,15 +122,15 @@ def reduce(variant: Variant, seconds: float = LIMIT) -> Reduction:
 
 
 def _shrink(failing: Failing, seconds: float) -> Shrunk:
-    variant, texts = failing.variant, [failing.text, *failing.tidied]
-    total = len(listing_of(failing.text))
+    variant, text = failing.variant, failing.text
+    total = len(listing_of(text))
     with jobs.task(total) as report:
 
         def tell(progress: tuple[int, int, int]) -> None:
             first, left, tries = progress
             report(f"Reducing: {left} operations left, try {tries}", total * (first - left) // first)
 
-        job = to_failure(failing.steps), getattr(variant.target, "triton_target", None), texts, seconds
+        job = to_failure(failing.steps), getattr(variant.target, "triton_target", None), text, seconds
         try:
             return compilers.call(shrink, *job, on_progress=tell, knobs=variant.program.knobs).result()
         except WorkerLost as lost:

@@ -47,57 +47,61 @@ def first_symptom(steps: Sequence[Step], text: str, seconds: float) -> Symptom:
     return symptom
 
 
-def shrink(steps: Sequence[Step], target: GPUTarget | None, texts: Sequence[str], seconds: float) -> Shrunk:
-    """The last of `steps` fails on the first of `texts`. The others are head starts, if they fail too."""
-    deadline = time.monotonic() + seconds
+def shrink(steps: Sequence[Step], target: GPUTarget | None, text: str, seconds: float) -> Shrunk:
+    """The last of `steps` fails on `text`."""
+    search = _Search(steps, target, text, seconds)
     try:
-        whole, *shorter = (generic.to_generic(text, target) for text in texts)
-    except StepError as error:
-        raise ValueError(f"Only Triton's own MLIR can be reduced, and here {error}") from None
-    warmed = texts[0]
-    for step in steps[:-1]:  # What they import is then there for every fork.
-        serve.start_clock(PATIENCE)
-        warmed = perform(step.action, warmed).text or warmed
-    start = time.monotonic()
-    symptom = first_symptom(steps, whole, max(seconds, _LEAST_PATIENCE))
-    patience = max(_SLOWER * (time.monotonic() - start), _LEAST_PATIENCE)
-    search = _Search(steps, whole, symptom, patience, deadline)
-    before = search.size
-    try:
-        for text in shorter:
-            search.attempt(text)
         search.run()
         is_minimal = True
     except _OutOfTime:
         is_minimal = False
     text = generic.from_generic(search.text, target)
-    return Shrunk(text, symptom, before, search.size, search.tries, is_minimal)
+    return Shrunk(text, search.symptom, search.first_size, search.size, search.tries, is_minimal)
 
 
 class _Search:
     """Every cut leaves fewer operations, or as many and fewer values, so the search ends."""
 
-    def __init__(
-        self, steps: Sequence[Step], text: str, symptom: Symptom, patience: float, deadline: float
-    ) -> None:
-        self._steps, self._symptom, self._patience, self._deadline = steps, symptom, patience, deadline
+    def __init__(self, steps: Sequence[Step], target: GPUTarget | None, text: str, seconds: float) -> None:
+        self._steps, self._target, self._deadline = steps, target, time.monotonic() + seconds
         self._refused: set[int] = set()
-        self.tries = 0
-        self._keep(text)
-        self._first_size = self.size
+        try:
+            self._keep(generic.to_generic(text, target))
+        except StepError as error:
+            raise ValueError(f"Only Triton's own MLIR can be reduced, and this is not: {error}") from None
+        self._after(steps[:-1])  # What they import is then there for every fork.
+        start = time.monotonic()
+        self.symptom = first_symptom(steps, self.text, max(seconds, _LEAST_PATIENCE))
+        self._patience = max(_SLOWER * (time.monotonic() - start), _LEAST_PATIENCE)
+        self.first_size, self.tries = self.size, 0
+
+    def _after(self, steps: Sequence[Step]) -> str:
+        """Only for steps that are known to take the text, since this is no fork."""
+        text = self.text
+        for step in steps:
+            serve.start_clock(PATIENCE)
+            text = perform(step.action, text).text or text
+        return text
 
     def _keep(self, text: str) -> None:
         self.text, self._module = text, Module(text)
         self.size = len(cuts.operations(self._module))
 
     def run(self) -> None:
+        self._tidy()
         length = self.size // 2
         while length > 1:
             for stop in range(self.size, 0, -length):
                 self._cut(partial(cuts.remove, start=max(stop - length, 0), stop=stop))
             length = min(length, self.size) // 2
-        while sum(map(self._cut_at, reversed(range(self.size)))):
+        while sum(map(self._cut_at, reversed(range(self.size)))) or self._tidy():
             pass
+
+    def _tidy(self) -> bool:
+        """TTIR's own passes inline calls and fold what the cuts have left."""
+        text = self._after([step for step in self._steps[:-1] if step.stage == "ttir"])
+        text = generic.to_generic(text, self._target)
+        return len(cuts.operations(Module(text))) < self.size and self._attempt(text)
 
     def _cut_at(self, place: int) -> bool:
         return place < self.size and any(map(self._cut, list(cuts.cuts_at(self._module, place))))
@@ -108,20 +112,20 @@ class _Search:
             cut(module)
         except cuts.DoesNotApply:
             return False
-        if is_kept := self.attempt(str(module)):
+        if is_kept := self._attempt(str(module)):
             self._cut(cuts.remove_unused)
         return is_kept
 
-    def attempt(self, text: str) -> bool:
+    def _attempt(self, text: str) -> bool:
         if hash(text) in self._refused:
             return False
         if (left := self._deadline - time.monotonic()) <= 0:
             raise _OutOfTime
         self.tries += 1
-        serve.tell("progress", (self._first_size, self.size, self.tries))
+        serve.tell("progress", (self.first_size, self.size, self.tries))
         serve.start_clock(self._patience + PATIENCE)
         symptom = observe(self._steps, text, min(left, self._patience))
-        if symptom == self._symptom:
+        if symptom == self.symptom:
             self._keep(text)
             return True
         if symptom and symptom.timed_out and left <= self._patience:
