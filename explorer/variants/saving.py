@@ -28,8 +28,8 @@ from explorer.pipeline.changes import (
     Switch,
 )
 from explorer.running import tritons
+from explorer.running.departures import answer_to_save
 from explorer.running.references import INTERPRETER, Answer
-from explorer.running.specialisation import TIMEOUT
 from explorer.system.files import replacing
 from explorer.triton_adapter import installs
 from explorer.triton_adapter.kernels import Source
@@ -73,7 +73,7 @@ def save(variant: Variant, path: str | os.PathLike[str]) -> None:
     specialisation, trace = variant.specialisation, variant.compile()
     has_answer = specialisation.inputs and not specialisation.failure
     with variant.in_its_triton():
-        answer = specialisation.reference.answer(TIMEOUT) if has_answer else Answer()
+        answer = answer_to_save(specialisation, trace) if has_answer else Answer()
     contents = {
         "target": specialisation.target.name,
         "program": dataclasses.replace(specialisation.program, knobs=None),

@@ -17,7 +17,7 @@ from explorer.running import worker
 from explorer.variants import saving
 from explorer.variants.saving import FORMAT
 from tests.explorations import explored, subtract_instead
-from tests.kernels import add, normal
+from tests.kernels import add, normal, softmax_case
 
 
 @pytest.fixture(scope="module")
@@ -165,3 +165,10 @@ def test_the_interpreters_answer_in_format_1_is_not_called_numpys(tmp_path):
     old = rewritten(Path(__file__).with_name("format-1.explorer"), tmp_path / "file", interpreted)
     result = load(old).with_enabled("llvm-O3").run()
     assert (result.reference, result.interpreted) == ("Triton's interpreter", True)
+
+
+def test_a_setting_that_breaks_the_kernel_is_still_doubted_in_a_saved_file(tmp_path):
+    case = softmax_case(rows=2, width=50)
+    broken = explore(case.kernel)[case.grid](*case.args, **case.constants).with_options(BLOCK=32)
+    broken.save(tmp_path / "broken.explorer")
+    assert load(tmp_path / "broken.explorer").run().warnings == broken.run().warnings != ()
