@@ -10,12 +10,23 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from explorer.investigations.reduce.tree import FUNCTION, Block, Module, Operation, Value, attributes_of
+from explorer.investigations.reduce.tree import (
+    FUNCTION,
+    Block,
+    Module,
+    Operation,
+    Value,
+    attributes_of,
+    split,
+)
 
 Cut = Callable[[Module], None]
 
 _LOOP_BOUNDS = 3  # The operands of scf.for that come before what it carries.
 _WITHOUT_MASK = {"tt.load": 1, "tt.store": 2}  # Their operands.
+_SIMPLEST = ("tt.splat", "arith.constant")
+# tensor<16x256x!tt.ptr<f32>, #blocked>
+_TENSOR = re.compile(r"tensor<(?:\d+x)*(.*)>")
 _BRANCHES = ("cf.br", "cf.cond_br")
 _ENDS_A_BLOCK = ("yield", "return", "condition", ".br", "cond_br")
 
@@ -34,7 +45,9 @@ def cuts_at(module: Module, place: int) -> Iterator[Cut]:
     operation = operations(module)[place]
     if _is_removable(operation):
         ways = max((len(_substitutes(value, operation)) for value in operation.results), default=0)
-        yield from (partial(remove, start=place, stop=place + 1, way=way) for way in range(ways + 1))
+        yield from (partial(_remove, place=place, way=way) for way in range(ways + 1))
+    if len(operation.results) == 1 and operation.operands:
+        yield partial(flatten, start=place, stop=place + 1)
     if operation.name == FUNCTION:
         count = len(operation.regions[0][0].arguments) if operation.regions[0] else 0
         yield partial(_drop_arguments, place=place, indices=range(count))
@@ -48,21 +61,36 @@ def cuts_at(module: Module, place: int) -> Iterator[Cut]:
         yield from (partial(_drop_result, place=place, index=at) for at in range(len(operation.results)))
 
 
-def remove(module: Module, start: int, stop: int, way: int | None = None) -> None:
-    """Removes the operations that lie wholly in a span. What used their results gets substitutes.
+def flatten(module: Module, start: int, stop: int) -> None:
+    """Removes the operations that lie wholly in a span. A tensor that is still used becomes a splat.
 
-    Substitutes are numbered by `way`, and the last is a new argument of the function.
+    That keeps the function's arguments scalars, as a real kernel's are, and as some passes expect.
     """
     span = operations(module)[start:stop]
-    whole = {*span} if way is None else {*span, *span[0].walk()}
+    whole = set(span)
     doomed = [each for each in span if _is_removable(each) and whole.issuperset(each.walk())]
-    if not doomed:
+    if not (doomed := [each for each in doomed if each.name not in _SIMPLEST]):
         raise DoesNotApply
     for operation in reversed(doomed):  # Users go first, so that few results need a substitute.
-        for value in operation.results:
-            if _is_used(value, operation.block):
-                _replace(value, _substitute(module, value, operation, way), operation.block)
-        operation.block.operations.remove(operation)
+        splats = []
+        for value in [value for value in operation.results if _is_used(value, operation.block)]:
+            tensor = _TENSOR.fullmatch(value.type)
+            new = _substitute(Value(split(tensor[1])[0]) if tensor else value, operation, None)
+            if tensor:
+                splats.append(
+                    Operation("tt.splat", operation.block, [new], [value], location=operation.location)
+                )
+            else:
+                _replace(value, new, operation.block)
+        _splice(splats, operation)
+
+
+def _remove(module: Module, place: int, way: int) -> None:
+    """What used its results gets the substitutes numbered `way`. The last is a new argument."""
+    operation = operations(module)[place]
+    for value in [value for value in operation.results if _is_used(value, operation.block)]:
+        _replace(value, _substitute(value, operation, way), operation.block)
+    _splice([], operation)
 
 
 def remove_unused(module: Module) -> None:
@@ -115,14 +143,14 @@ def _substitutes(value: Value, operation: Operation) -> list[Value]:
     return [*dict.fromkeys([*(each for each in operation.operands if each.type == value.type), *nearest])]
 
 
-def _substitute(module: Module, value: Value, operation: Operation, way: int | None) -> Value:
+def _substitute(value: Value, operation: Operation, way: int | None) -> Value:
     substitutes = _substitutes(value, operation)
     if way is not None and way < len(substitutes):
         return substitutes[way]
     function = operation
     while function.name != FUNCTION and function.block.owner:
         function = function.block.owner
-    if function.name == FUNCTION and not _calls_of(module, function):
+    if function.name == FUNCTION and not _calls_of(function):
         function.regions[0][0].arguments.append(argument := Value(value.type, function.location))
         return argument
     if not substitutes:
@@ -130,10 +158,10 @@ def _substitute(module: Module, value: Value, operation: Operation, way: int | N
     return substitutes[0]
 
 
-def _calls_of(module: Module, function: Operation) -> list[Operation]:
+def _calls_of(function: Operation) -> list[Operation]:
     name = attributes_of(function)["sym_name"].partition(" = ")[2]
     spellings = (f"callee = @{name}", f"callee = @{name[1:-1]}")
-    calls = (each for each in module.top.walk() if each.name == "tt.call")
+    calls = (each for each in _users(function.block) if each.name == "tt.call")
     return [call for call in calls if attributes_of(call).get("callee") in spellings]
 
 
@@ -143,7 +171,7 @@ def _drop_arguments(module: Module, place: int, indices: Sequence[int]) -> None:
     unused = [index for index in indices if not _is_used(entry.arguments[index], entry)]
     if not unused:
         raise DoesNotApply
-    for values in (entry.arguments, *(call.operands for call in _calls_of(module, function))):
+    for values in (entry.arguments, *(call.operands for call in _calls_of(function))):
         values[:] = [value for index, value in enumerate(values) if index not in unused]
 
 
@@ -196,7 +224,7 @@ def _drop_result(module: Module, place: int, index: int) -> None:
     elif operation.name != "scf.if":
         raise DoesNotApply
     elif _is_used(result, operation.block):
-        _replace(result, _substitute(module, result, operation, None), operation.block)
+        _replace(result, _substitute(result, operation, None), operation.block)
     for end in (block.operations[-1] for block in blocks):
         del end.operands[(end.name == "scf.condition") + index]
     operation.results.remove(result)

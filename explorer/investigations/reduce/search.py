@@ -60,7 +60,7 @@ def shrink(steps: Sequence[Step], target: GPUTarget | None, text: str, seconds: 
 
 
 class _Search:
-    """Every cut leaves fewer operations, or as many and fewer values, so the search ends."""
+    """Every cut leaves fewer operations, or as many and simpler ones, so the search ends."""
 
     def __init__(self, steps: Sequence[Step], target: GPUTarget | None, text: str, seconds: float) -> None:
         self._steps, self._target, self._deadline = steps, target, time.monotonic() + seconds
@@ -92,7 +92,7 @@ class _Search:
         length = self.size // 2
         while length > 1:
             for stop in range(self.size, 0, -length):
-                self._cut(partial(cuts.remove, start=max(stop - length, 0), stop=stop))
+                self._cut(partial(cuts.flatten, start=max(stop - length, 0), stop=stop))
             length = min(length, self.size) // 2
         while sum(map(self._cut_at, reversed(range(self.size)))) or self._tidy():
             pass

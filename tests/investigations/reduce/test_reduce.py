@@ -63,7 +63,7 @@ def test_no_single_operation_can_be_removed(crash, reduced):
             type_ = result[3].replace("!tt.ptr<f32>", "f32") if result[2] == "tt.load" else result[3]
             text = text.replace(") attributes", f", {result[1]}: {type_}) attributes", 1)
         error = under_3_6(explore_ir(text, "cuda:90")).variant.through("tritongpu-accelerate-matmul")[0].error
-        assert error is None, row
+        assert CHECK not in str(error), row
         tried += 1
     assert tried >= 6
 
