@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from explorer.artifacts.records import Dump, Text
-from explorer.artifacts.texts import counts_of, dump_of, stage_of, target_of
+from explorer.artifacts.texts import counts_of, dump_of, fullest, stage_of, target_of
 
 # The extension of each text, in the order they are made, and its stage.
 STAGES = {
@@ -22,6 +23,8 @@ STAGES = {
     "cpuasm": "asm",
     "sass": "sass",
 }
+# cuda:90, hip:gfx942 or xpu
+_TARGET = re.compile(r"[a-z]\w*(?::[\w-]+)?", re.ASCII)
 
 
 def metadata_in(text: str, file: str) -> dict[str, Any]:
@@ -39,14 +42,9 @@ def target_in(metadata: Mapping[str, Any]) -> str | None:
     match metadata.get("target"):
         case {"backend": "cpu"}:
             return "cpu"
-        case {"backend": str(family), "arch": int() | str() as arch} | [
-            str(family),
-            int() | str() as arch,
-            *_,
-        ]:
-            return f"{family}:{arch}"
-        case {"backend": str(family)}:
-            return family
+        case {"backend": family, "arch": arch} | [family, arch, *_]:
+            names = (f"{family}:{arch}", str(family))  # Intel's `arch` is a table.
+            return next(filter(_TARGET.fullmatch, names), None)
     return None
 
 
@@ -69,7 +67,7 @@ def entry_dump(
     is_gluon = "source" in present and stage_of(texts["source"]) == "ttgir"
     stages = STAGES | ({"source": "ttgir"} if is_gluon else {})
     every = [Text(texts[extension], stages[extension], f"{stem}.{extension}") for extension in present]
-    target, version = target_in(metadata) or target_of(every), metadata.get("triton_version")
+    target, version = fullest(target_in(metadata), target_of(every)), metadata.get("triton_version")
     return dump_of(
         every[present.index(start) if start else 0 :],
         name=name if isinstance(name := metadata.get("name"), str) else None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from explorer.pipeline.changes import check_size, clean_text
 # In a folder, these are read besides the cache's entries. A log with no IR in it is passed over.
 _ALWAYS_IR = (".mlir", ".ll", ".ndjson", ".ndjson.gz")
 _MAYBE_IR = (".log", ".log.gz")
+# What copying from an issue or a terminal adds: ```mlir on a line of its own, and ESC[31m
+_FENCE = re.compile(r"```(?<![^\n]```)\w*[ \t]*$", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _KINDS = (
     "not TTIR, TTGIR, linalg, LLVM IR, PTX or AMDGCN, "
     "nor a crash reproducer, an MLIR_ENABLE_DUMP log or a tritonparse trace"
@@ -26,7 +30,8 @@ def kernels_in(text: str, file: str = "") -> list[Found]:
     """At least one. Raises ValueError with the cause otherwise."""
     if not isinstance(text, str) or not text.strip("\ufeff \t\r\n"):
         clean_text(text)  # It says which of the two.
-    return _listed(_in_text(limits.with_plain_newlines(text.removeprefix("\ufeff")), file))
+    text = limits.with_plain_newlines(text.removeprefix("\ufeff")).replace("\N{NO-BREAK SPACE}", " ")
+    return _listed(_in_text(_FENCE.sub("", _COLOUR.sub("", text)), file))
 
 
 def kernels_at(path: Path) -> list[Found]:
@@ -48,13 +53,17 @@ def _listed(kernels: Iterator[Found]) -> list[Found]:
 
 
 def _in_text(text: str, file: str) -> Iterator[Found]:
-    if "\0" in text[:4096]:
-        check_size(text)
+    if (nul := text.find("\0", 0, 4096)) >= 0:
+        line = check_size(text).count("\n", 0, nul) + 1
         raise ValueError(
-            "This is binary, or text in an encoding other than UTF-8, such as UTF-16. "
-            "Of a compiled kernel, open the .ptx or .amdgcn."
+            f"Line {line} has a NUL byte, so this is binary, or in an encoding such as UTF-16. "
+            "Text must be UTF-8. Of a compiled kernel, open the .ptx or .amdgcn."
         )
-    if tritonparse.is_trace(text):
+    if tritonparse.is_json(text):
+        if '"event_type"' not in text:
+            raise ValueError(
+                "This is JSON, but neither a tritonparse trace nor an entry's JSON beside its IR."
+            )
         yield from _some(tritonparse.kernels(text, file), "This tritonparse trace records no compilation.")
         return
     if found := _listed(itertools.chain(logs.kernels(text, file), reproducers.kernels(text, file))):

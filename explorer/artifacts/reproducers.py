@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from explorer.artifacts import output, passes
 from explorer.artifacts.records import Dump, Found, Text
-from explorer.artifacts.texts import dump_of, name_of, stage_of, target_of
+from explorer.artifacts.texts import dump_of, fullest, name_of, stage_of, target_of
 
 MARKER = "mlir_reproducer:"
 # {-# external_resources: { mlir_reproducer: { pipeline: "builtin.module(cse)", verify_each: true } } #-}
@@ -37,8 +37,7 @@ def kernels(text: str, file: str) -> Iterator[Found]:
 
 def _read(module: Text, pipeline: str, blamed: str | None) -> Dump:
     listed = passes.split(pipeline)
-    named = [passes.target_in(listed), target_of([module])]
-    target = max(filter(None, named), key=lambda name: ":" in name, default=None)
+    target = fullest(passes.target_in(listed), target_of([module]))
     notes = [f"Where this reproducer was printed, it failed in {blamed}."] if blamed else []
     return dump_of(
         [module], target=target, options=passes.options_in(listed), passes=listed, notes=tuple(notes)

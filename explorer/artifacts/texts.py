@@ -91,6 +91,11 @@ def target_of(texts: Iterable[Text]) -> str | None:
     return None
 
 
+def fullest(*targets: str | None) -> str | None:
+    """The first that has an architecture, or else the first."""
+    return max(filter(None, targets), key=lambda name: ":" in name, default=None)
+
+
 def counts_of(texts: Iterable[Text], target: str | None) -> dict[str, Any]:
     """The options `num_warps` and `num_ctas`, from the first text that shows them."""
     for each in texts:

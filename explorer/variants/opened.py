@@ -178,7 +178,7 @@ def _options(dump: Dump, target: Target) -> tuple[dict[str, Any], list[str]]:
         name: given[name]
         for name in option_names(target)
         if name not in (*_DERIVED, *_NOT_FOLLOWED)
-        and isinstance(given.get(name), int | str)
+        and isinstance(given.get(name), int | float | str)
         and (given[name] != defaults.get(name) or name in ("num_warps", "num_ctas", "num_stages"))
     }
     left_out = [f"{name}={given[name]!r}" for name in _NOT_FOLLOWED if given.get(name)]
@@ -198,6 +198,8 @@ def _options(dump: Dump, target: Target) -> tuple[dict[str, Any], list[str]]:
     taken: dict[str, Any] = {}
     for name, value in options.items():
         try:
+            if defaults.get(name) is not None and not isinstance(value, type(defaults[name])):
+                raise ValueError(f"It takes a value such as {defaults[name]!r}.")
             taken = options_among(target, {**taken, name: value})
         except ValueError as error:
             notes.append(f"The file's {name}={value!r} is left out. {error}")
