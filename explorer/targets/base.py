@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -50,7 +50,8 @@ class Samples:
     stage: str
     counts: Mapping[tuple[int | None, str], int]
     launches: int
-    dropped: int = 0
+    notes: tuple[str, ...] = ()
+    awaited: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # The loads that a line waits for.
 
 
 class LaunchError(Exception):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from explorer.render import charts
 from explorer.render.markup import Html, ir_line, paragraph, python_line, table, tag
 from explorer.render.text import aligned
 from explorer.targets.base import Samples
+from explorer.targets.gpu.sampling import GLOBAL_MEMORY
 from explorer.triton_adapter.kernels import Source
 
 Key = TypeVar("Key")
@@ -24,8 +24,6 @@ Key = TypeVar("Key")
 _ROWS = 10
 _WORTH_A_ROW, _WORTH_A_NOTE, _WORTH_ADVICE = 0.005, 0.05, 0.1
 _FEW_SAMPLES = 400  # With fewer, chance alone can move a share by five points.
-# $__internal_0_$__cuda_sm20_div_s64:
-_FUNCTION = re.compile(r"(?:\$__internal_\d+_\$(?P<routine>\w+)|[\w$]+):")
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ class Instruction:
     line: int | None
     share: float
     stalls: Mapping[str, float]
+    waits_for: tuple[int, ...] = ()  # The Python lines of the loads from global memory that hold it up.
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Profile(Report):
     def of(cls, samples: Samples, text: str, first_ir: str, sources: Sequence[Source]) -> Profile:
         """`text` is the one that was sampled, and was compiled from `first_ir`."""
         total, rows, places = sum(samples.counts.values()), text.split("\n"), kernel_places(text, first_ir)
-        if not any(count for (ir_line_, _), count in samples.counts.items() if ir_line_):
+        if not any(count for (number, _), count in samples.counts.items() if number):
             raise ValueError(
                 f"No sample fell inside the kernel in {samples.launches:,} launches, because it is so short. "
                 "Give it more work, or profile for more seconds."
@@ -77,6 +76,9 @@ class Profile(Report):
                 place.line if (place := places[number - 1]) else None,
                 stalls.total() / total,
                 _shares(stalls, total),
+                tuple(
+                    sorted({load.line for at in samples.awaited.get(number, ()) if (load := places[at - 1])})
+                ),
             )
             for number, stalls in sorted(by_row.items(), key=lambda row: (-row[1].total(), row[0]))
         )
@@ -88,16 +90,15 @@ class Profile(Report):
             for number, line in enumerate(source.text.split("\n"), source.first_line)
         }
         lines, stalls = _shares(by_line, total), _shares(by_stall, total)
-        notes = (*_doubts(samples, instructions), *_in_routines(rows, instructions))
+        notes = (*_doubts(samples, instructions), *samples.notes)
         return cls(lines, instructions, stalls, samples.stage, total, samples.launches, notes, file, python)
 
     def stalls_at(self, line: int) -> dict[str, float]:
         """The stall reasons of one Python line. They sum to its share."""
-        stalls: dict[str, float] = defaultdict(float)
-        for instruction in (each for each in self.instructions if each.line == line):
-            for reason, share in instruction.stalls.items():
-                stalls[reason] += share
-        return dict(sorted(stalls.items(), key=lambda item: -item[1]))
+        return _stalls_of(self._at(line))
+
+    def _at(self, line: int) -> list[Instruction]:
+        return [each for each in self.instructions if each.line == line]
 
     @property
     def _headline(self) -> str:
@@ -115,7 +116,7 @@ class Profile(Report):
                 _percent(share),
                 f"line {line}",
                 _clipped(self.python.get(line, "")),
-                _mostly(self.stalls_at(line)),
+                _why(self._at(line)),
             )
             for line, share in _leading(self.lines)
         ]
@@ -125,7 +126,7 @@ class Profile(Report):
                 f"{self.stage} line {each.ir_line}",
                 _clipped(each.text),
                 f"line {each.line}" if each.line else "",
-                _mostly(each.stalls),
+                _why([each]),
             )
             for each in self._hottest
         ]
@@ -143,7 +144,7 @@ class Profile(Report):
                 *_measured(share),
                 python_line(self.file, line),
                 _code(self.python.get(line, "")),
-                _mostly(self.stalls_at(line)),
+                _why(self._at(line)),
             )
             for line, share in _leading(self.lines)
         ]
@@ -162,7 +163,7 @@ class Profile(Report):
                 ir_line(f"line {each.ir_line}", self.stage, each.ir_line),
                 _code(each.text),
                 each.line and python_line(self.file, each.line),
-                _mostly(each.stalls),
+                _why([each]),
             )
             for each in self._hottest
         ]
@@ -181,10 +182,10 @@ class Profile(Report):
     def line_notes(self) -> Iterator[LineNote]:
         for line, share in self.lines.items() if self.stalls else ():
             if share >= _WORTH_ADVICE:
-                yield LineNote(Place(self.file, line), "plain", _mostly(self.stalls_at(line)))
+                yield LineNote(Place(self.file, line), "plain", _why(self._at(line)))
         for each in self.instructions if self.stalls else ():
             if each.share >= _WORTH_A_NOTE:
-                yield LineNote((self.stage, each.ir_line), "plain", _mostly(each.stalls))
+                yield LineNote((self.stage, each.ir_line), "plain", _why([each]))
 
 
 def _shares(counts: Counter[Key], total: int) -> dict[Key, float]:
@@ -196,38 +197,35 @@ def _doubts(samples: Samples, instructions: Sequence[Instruction]) -> Iterator[s
     total = sum(samples.counts.values())
     if total < _FEW_SAMPLES:
         yield "So few samples give only rough shares. Profile for more seconds, or give the kernel more work."
-    if samples.dropped > total * _WORTH_A_NOTE:
-        yield f"The GPU dropped {samples.dropped:,} more samples, so the shares may be skewed."
     if (unplaced := sum(each.share for each in instructions if not each.line)) >= _WORTH_A_NOTE:
         yield f"{unplaced:.0%} is in instructions for which the compiler kept no Python line."
     if (outside := 1 - sum(each.share for each in instructions)) >= _WORTH_A_NOTE:
         yield f"{outside:.0%} is outside the {samples.stage} on show, such as in starting each program."
 
 
-def _in_routines(rows: Sequence[str], instructions: Sequence[Instruction]) -> Iterator[str]:
-    """ptxas calls routines of its own, as for a 64-bit division. Their lines are not their callers'."""
-    by_row = {each.ir_line: each.share for each in instructions}
-    shares: dict[str | None, float] = defaultdict(float)
-    routine = None
-    for number, row in enumerate(rows, 1):
-        if function := _FUNCTION.match(row):
-            routine = function["routine"]
-        shares[routine] += by_row.get(number, 0)
-    for routine, share in shares.items():
-        if routine and share >= _WORTH_A_NOTE:
-            yield f"{share:.0%} is in ptxas's routine {routine}, and is not counted at the lines calling it."
-
-
 def _leading(shares: Mapping[Key, float]) -> list[tuple[Key, float]]:
     return [(key, share) for key, share in shares.items() if share >= _WORTH_A_ROW][:_ROWS]
 
 
-def _mostly(stalls: Mapping[str, float]) -> str:
-    """The commonest reason, with its part of these."""
-    if not stalls:
+def _stalls_of(instructions: Sequence[Instruction]) -> dict[str, float]:
+    stalls: dict[str, float] = defaultdict(float)
+    for instruction in instructions:
+        for reason, share in instruction.stalls.items():
+            stalls[reason] += share
+    return dict(sorted(stalls.items(), key=lambda item: -item[1]))
+
+
+def _why(instructions: Sequence[Instruction]) -> str:
+    """Their commonest stall reason, with its part of their time, and any loads that are most of that."""
+    if not (stalls := _stalls_of(instructions)):
         return ""
     reason = next(iter(stalls))
-    return f"{stalls[reason] / sum(stalls.values()):.0%} of it {describe(reason).words}"
+    text = f"{stalls[reason] / sum(stalls.values()):.0%} of it {describe(reason).words}"
+    traced = [each for each in instructions if each.waits_for and reason in each.stalls]
+    if reason != GLOBAL_MEMORY or sum(each.stalls[reason] for each in traced) < 0.9 * stalls[reason]:
+        return text
+    loads = sorted({line for each in traced for line in each.waits_for})
+    return f"{text}, read on line{'s' * (len(loads) > 1)} {', '.join(map(str, loads))}"
 
 
 def _advice(reason: str, share: float) -> str:

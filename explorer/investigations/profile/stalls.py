@@ -10,12 +10,11 @@ class Stall(NamedTuple):
     advice: str = ""
 
 
-_TENSOR_CORES = Stall("waiting for the tensor cores")
 _STALLS = {
     "long_scoreboard": Stall(
         "waiting for global memory",
-        "The wait shows where a value is first used, not where it is loaded. Spills, textures and "
-        "mbarrier waits count too. Load less, in wider runs, or earlier with more num_stages.",
+        "It shows where a value is first used, not where it is loaded. Spills and mbarriers count too. "
+        "Load less, in wider runs, or earlier with num_stages.",
     ),
     "short_scoreboard": Stall(
         "waiting for shared memory, a shuffle or a special function",
@@ -34,13 +33,13 @@ _STALLS = {
     ),
     "barrier": Stall(
         "waiting for the program's other warps",
-        "Reductions, layout conversions and pipelined loads make warps meet. The slowest sets the pace.",
+        "Reductions, layout conversions and pipelined loads make warps meet, and a specialised warp idles "
+        "here. The slowest sets the pace.",
     ),
     "membar": Stall(
         "waiting for a memory fence", 'An atomic that orders nothing else can take sem="relaxed".'
     ),
-    "gmma": _TENSOR_CORES,
-    "warpgroup_arrive": _TENSOR_CORES,
+    "warpgroup_arrive": Stall("waiting for its group of warps at the tensor cores"),
     "wait": Stall("waiting a fixed few cycles for the instruction before"),
     "drain": Stall("finished, and waiting for its stores to land"),
     "branch_resolving": Stall("waiting for a branch's target"),

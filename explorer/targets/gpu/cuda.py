@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -72,11 +73,11 @@ class CudaTarget(RecordedTarget):
     def sample(
         self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
     ) -> Samples:
-        sass = trace.stages["sass"]
+        sass, cubin = trace.stages["sass"], self.binary(program, trace).cubin
         with self._loaded(program, trace, call) as launch:
             ptxas = Ptxas(self.triton_target, self.settled(program.options))
             sampling.check_same_code(sass, ptxas(trace.stages["ptx"]))
-            return sampling.sample(sass, lambda: launch.time(written, budget / 4), budget)
+            return sampling.sample(sass, cubin, functools.partial(launch.time, written), budget)
 
     @contextlib.contextmanager
     def _loaded(self, program: Program, trace: Trace, call: PlacedInputs) -> Iterator[DeviceLaunch]:

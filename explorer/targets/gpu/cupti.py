@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from ctypes import POINTER, addressof, c_char_p, c_size_t, c_uint8, c_uint32, c_uint64
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,6 @@ from typing import Any, NamedTuple
 
 from explorer.targets.base import LaunchError
 
-_PERIOD = 15  # Each multiprocessor takes a sample every 2**15 cycles.
 _RECORDS = 4096  # Instructions read at a time.
 _NAME_BYTES = 128
 # Of CUpti_PCSamplingConfigurationAttributeType.
@@ -34,7 +34,7 @@ _ADVICE = {
     "closed, so it cannot be profiled. Its host's administrator can open them.",
     "CUPTI_ERROR_HARDWARE_BUSY": "Another profiler or monitor, such as ncu or DCGM, holds this GPU's "
     "performance counters. Profile again when it has stopped.",
-    "CUPTI_ERROR_OUT_OF_MEMORY": "The GPU has too little free memory for the samples.",
+    "CUPTI_ERROR_OUT_OF_MEMORY": "The samples do not fit in the GPU's free memory, or in their buffer.",
 }
 _UNAVAILABLE = (
     "This GPU's performance counters cannot be read here, so it cannot be profiled. They may be closed, "
@@ -44,9 +44,9 @@ _UNAVAILABLE = (
 
 
 class Spot(NamedTuple):
-    """An instruction, by its bytes from the start of a function, and what a warp there was waiting for."""
+    """An instruction, by its bytes from the start of a kernel, and what a warp there was waiting for."""
 
-    function: str
+    kernel: str
     offset: int
     stall: str
 
@@ -109,25 +109,41 @@ def load(path: Path) -> Any:
 
 
 class Sampler:
-    """Raises LaunchError where the counters cannot be read."""
+    """Takes a sample every 2**`period` cycles. Raises LaunchError where the counters cannot be read."""
 
-    def __init__(self, library: Any, context: int) -> None:
-        self._library, self._context = library, context
+    def __init__(self, library: Any, context: int, period: int) -> None:
+        self._library, self._context, self._period = library, context, period
+        self.recording = Recording()
 
-    def record(self, work: Callable[[], object]) -> Recording:
-        """Samples the context's kernels while `work` runs. It must wait for them to finish."""
+    def __enter__(self) -> Sampler:
         self._call("Enable")
         try:
-            stalls = self._stall_reasons()
-            # CUPTI may use these two until it is disabled.
-            indices, held = (c_uint32 * len(stalls))(*stalls), _Buffer.with_room_for(len(stalls))
-            self._configure(indices, held)
-            self._call("Start")
-            work()
-            self._call("Stop")
-            return self._read(stalls)
-        finally:
-            self._status("Disable")  # Unchecked: after a failure it fails too, and the failure is the news.
+            self._stalls = self._stall_reasons()
+            self._configure()
+        except LaunchError:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._status("Disable")  # Unchecked: after a failure it fails too, and the failure is the news.
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Adds to `recording` the kernels that start and finish in the block."""
+        self._call("Start")
+        yield
+        self._call("Stop")
+        buffer = self._buffer
+        while True:
+            self._call("GetData", addressof(buffer))
+            self.recording.dropped += buffer.dropped
+            for record in buffer.records[: buffer.count]:
+                for stall in record.stalls[: record.stall_count]:
+                    spot = Spot(record.function.decode(), record.offset, self._stalls[stall.reason])
+                    self.recording.counts[spot] += stall.samples
+            if not (buffer.count or buffer.remaining):
+                return
 
     def _stall_reasons(self) -> dict[int, str]:
         count = c_size_t()
@@ -141,30 +157,21 @@ class Sampler:
             return stalls
         raise LaunchError(f"{_UNAVAILABLE} (CUPTI offers no stall reasons.)")
 
-    def _configure(self, indices: ctypes.Array[c_uint32], held: _Buffer) -> None:
+    def _configure(self) -> None:
+        # CUPTI keeps records in one buffer until it is asked to copy them to the other.
+        self._held, self._buffer = (_Buffer.with_room_for(len(self._stalls)) for _ in range(2))
+        self._indices = (c_uint32 * len(self._stalls))(*self._stalls)
         values = {
-            _SAMPLING_PERIOD: (_PERIOD,),
-            _STALL_REASONS: (len(indices), addressof(indices)),
+            _SAMPLING_PERIOD: (self._period,),
+            _STALL_REASONS: (len(self._indices), addressof(self._indices)),
             _SCRATCH_SIZE: (16 << 20,),
             _HARDWARE_SIZE: (128 << 20,),
             _MODE: (_CONTINUOUS,),
             _START_STOP: (1,),
-            _BUFFER: (addressof(held),),
+            _BUFFER: (addressof(self._held),),
         }
         settings = (_Setting * len(values))(*(_Setting(kind, 0, value) for kind, value in values.items()))
         self._call("SetConfigurationAttribute", len(settings), addressof(settings))
-
-    def _read(self, stalls: dict[int, str]) -> Recording:
-        recording, buffer = Recording(), _Buffer.with_room_for(len(stalls))
-        while True:
-            self._call("GetData", addressof(buffer))
-            recording.dropped += buffer.dropped
-            for record in buffer.records[: buffer.count]:
-                for stall in record.stalls[: record.stall_count]:
-                    spot = Spot(record.function.decode(), record.offset, stalls[stall.reason])
-                    recording.counts[spot] += stall.samples
-            if not (buffer.count or buffer.remaining):
-                return recording
 
     def _status(self, function: str, *fields: int) -> int:
         """Each function takes a struct of words: its own size, a null, the context, and then `fields`."""

@@ -1,57 +1,99 @@
-"""Turns a GPU's samples into lines of the SASS on show."""
+"""Samples a GPU, and puts the samples on lines of the SASS on show."""
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from explorer.targets.base import LaunchError, Samples
 from explorer.targets.gpu import cupti, driver
+from explorer.targets.gpu.sass_code import SassInstruction, awaited_loads, instructions_in
 from explorer.triton_adapter.cupti import cupti_path
 
-# /*0070*/  @!P0 LDG.E R2, desc[UR4][R2.64] ;
-_INSTRUCTION = re.compile(r"\s*/\*([0-9a-f]{4,})\*/\s*(.*)")
-# .section .text.softmax,"ax",@progbits
-_SECTION = re.compile(r"\s*\.section\s+\.text\.([^,]+),")
+Counts = Counter[tuple[int | None, str]]
 
-
-def _instructions(sass: str) -> Iterator[tuple[int, str, int, str]]:
-    """Each one's line, its section's function, its offset there, and its text."""
-    function = ""
-    for number, line in enumerate(sass.split("\n"), 1):
-        if section := _SECTION.match(line):
-            function = section[1]
-        elif instruction := _INSTRUCTION.match(line):
-            yield number, function, int(instruction[1], 16), instruction[2]
+GLOBAL_MEMORY = "long_scoreboard"
+# The GPU's buffer is emptied only between stretches. It holds ten million samples, and each multiprocessor
+# takes one every 2**15 cycles, so a quarter of a second leaves room on the largest card.
+_STRETCH, _PERIOD = 0.25, 15
+_WORTH_A_NOTE = 0.05
+# $__internal_0_$__cuda_sm20_div_s64
+_ROUTINE = re.compile(r"\$__internal_\d+_\$(\w+)")
 
 
 def check_same_code(shown: str, assembled: str) -> None:
-    if [each[1:] for each in _instructions(shown)] != [each[1:] for each in _instructions(assembled)]:
+    ours, theirs = (
+        [(each.offset, each.text) for each in instructions_in(text)] for text in (shown, assembled)
+    )
+    if ours != theirs:
         raise LaunchError(
             "This SASS was saved from another ptxas than this machine's, so it is not what would run. "
             "with_options() compiles it afresh."
         )
 
 
-def sample(sass: str, launch: Callable[[], list[float]], budget: float) -> Samples:
-    """`launch` runs the code of this SASS a number of times, and gives the seconds of each."""
+def sample(sass: str, cubin: bytes, launch: Callable[[float], list[float]], budget: float) -> Samples:
+    """`launch` runs this code again and again for some seconds, and gives the time of each run."""
     library = cupti.load(cupti_path(driver.enter_context().capability))
-    seconds: list[float] = []
+    # Two launches are the fewest that `launch` makes. If they outlast a stretch, samples must be rarer.
+    period = _PERIOD + math.ceil(math.log2(max(1, 2 * min(launch(0)) / _STRETCH)))
+    launches, spent = 0, 0.0
+    with cupti.Sampler(library, int(driver.call("cuCtxGetCurrent")), period) as sampler:
+        while spent < budget:
+            with sampler.running():
+                start = time.perf_counter()
+                launches += len(launch(min(_STRETCH, budget - spent)))
+                spent += time.perf_counter() - start
+    return on_lines(sass, cubin, sampler.recording, launches)
 
-    def work() -> None:
-        end = time.perf_counter() + budget
-        while not seconds or time.perf_counter() < end:
-            seconds.extend(launch())
 
-    recording = cupti.Sampler(library, int(driver.call("cuCtxGetCurrent"))).record(work)
-    return on_lines(sass, recording, len(seconds))
+def on_lines(sass: str, cubin: bytes, recording: cupti.Recording, launches: int) -> Samples:
+    code = instructions_in(sass)
+    lines = {(each.kernel, each.offset): each.line for each in code}
+    counts: Counts = Counter()
+    for (kernel, offset, stall), count in recording.counts.items():
+        counts[lines.get((kernel, offset)), stall] += count
+    notes = list(_move_to_callers(code, counts))
+    if recording.dropped > _WORTH_A_NOTE * counts.total():
+        notes.append(f"The GPU dropped {recording.dropped:,} samples, so the shares may be skewed.")
+    waiting = (line for line, stall in counts if line and stall == GLOBAL_MEMORY)
+    return Samples("sass", counts, launches, tuple(notes), awaited_loads(code, cubin, waiting))
 
 
-def on_lines(sass: str, recording: cupti.Recording, launches: int) -> Samples:
-    lines = {(function, offset): line for line, function, offset, _ in _instructions(sass)}
-    counts: Counter[tuple[int | None, str]] = Counter()
-    for (function, offset, stall), count in recording.counts.items():
-        counts[lines.get((function, offset)), stall] += count
-    return Samples("sass", counts, launches, recording.dropped)
+def _move_to_callers(code: Sequence[SassInstruction], counts: Counts) -> Iterator[str]:
+    """ptxas has routines of its own, as for a 64-bit division, and gives them no true Python line.
+
+    Their samples go to the calls, in proportion to the calls' own. Yields a note on each that matters.
+    """
+    own = Counter[int | None]()
+    for (line, _), count in counts.items():
+        own[line] += count
+    routines = {each.function: found[1] for each in code if (found := _ROUTINE.match(each.function))}
+    calls = {name: [each for each in code if name in each.targets] for name in routines}
+    while routines:  # One that another calls goes first.
+        name = min(
+            routines, key=lambda name: sum(call.function == name for r in routines for call in calls[r])
+        )
+        title, sites = routines.pop(name), [call.line for call in calls[name]]
+        inside, moved = {each.line for each in code if each.function == name}, Counter[str]()
+        for line, stall in [key for key in counts if key[0] in inside and sites]:
+            moved[stall] += counts.pop((line, stall))
+        weights = [own[site] for site in sites]
+        for stall, count in moved.items():
+            for site, part in zip(sites, _divide(count, weights), strict=True):
+                counts[site, stall] += part
+        if moved.total() > _WORTH_A_NOTE * counts.total():
+            where = (
+                f"shared out by estimate among its {len(sites)} calls" if sites[1:] else "counted at its call"
+            )
+            yield f"{moved.total() / counts.total():.0%} is in ptxas's routine {title}, and is {where}."
+
+
+def _divide(count: int, weights: Sequence[int]) -> list[int]:
+    """Whole parts that sum to `count`."""
+    sums = [0, *itertools.accumulate(weights if any(weights) else [1] * len(weights))]
+    return [count * end // sums[-1] - count * start // sums[-1] for start, end in itertools.pairwise(sums)]
