@@ -12,7 +12,7 @@ from explorer.running.guards import GuardedInputs
 from explorer.running.worker import PATIENCE, WorkerLost, WorkerPool, compilers
 from explorer.targets.base import LaunchError, Samples, Target
 
-# A GPU's profiler hooks into the driver for good, so its worker is used for nothing else.
+# Enabled a second time in one process, CUPTI no longer knows the kernel. So each use has a new worker.
 _profilers = WorkerPool()
 
 
@@ -50,6 +50,6 @@ def _sample(
     budget: float,
 ) -> Samples:
     guarded = GuardedInputs(inputs)
-    serve.start_clock(PATIENCE + 4 * timeout + budget)
+    serve.start_clock(PATIENCE + 4 * timeout + 10 * budget)  # A GPU also stops to have its samples read.
     with guarded.reporting_faults(), serve.silenced():
         return target.sample(program, trace, guarded.call, written, budget)

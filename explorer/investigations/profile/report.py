@@ -58,8 +58,8 @@ class Profile(Report):
         total, rows, places = sum(samples.counts.values()), text.split("\n"), kernel_places(text, first_ir)
         if not any(count for (number, _), count in samples.counts.items() if number):
             raise ValueError(
-                f"No sample fell inside the kernel in {samples.launches:,} launches, because it is so short. "
-                "Give it more work, or profile for more seconds."
+                f"No sample fell inside the kernel in {samples.launches:,} launches. If it is very short, "
+                "give it more work, or profile for more seconds."
             )
         by_row: dict[int, Counter[str]] = defaultdict(Counter)
         by_line, by_stall = Counter[int](), Counter[str]()
@@ -74,7 +74,7 @@ class Profile(Report):
                 number,
                 " ".join(rows[number - 1].split()),
                 place.line if (place := places[number - 1]) else None,
-                stalls.total() / total,
+                _share(stalls.total(), total),
                 _shares(stalls, total),
                 tuple(
                     sorted({load.line for at in samples.awaited.get(number, ()) if (load := places[at - 1])})
@@ -188,9 +188,13 @@ class Profile(Report):
                 yield LineNote((self.stage, each.ir_line), "plain", _why([each]))
 
 
+def _share(count: int, total: int) -> float:
+    """Rounded down to a multiple of 2**-40, so that no sum of shares passes 1."""
+    return (count << 40) // total / 2**40
+
+
 def _shares(counts: Counter[Key], total: int) -> dict[Key, float]:
-    """Rounded down to a multiple of 2**-40, so that no sum of them passes 1."""
-    return {key: (count << 40) // total / 2**40 for key, count in counts.most_common() if key and count}
+    return {key: _share(count, total) for key, count in counts.most_common() if key and count}
 
 
 def _doubts(samples: Samples, instructions: Sequence[Instruction]) -> Iterator[str]:
@@ -220,12 +224,12 @@ def _why(instructions: Sequence[Instruction]) -> str:
     if not (stalls := _stalls_of(instructions)):
         return ""
     reason = next(iter(stalls))
-    text = f"{stalls[reason] / sum(stalls.values()):.0%} of it {describe(reason).words}"
+    part = f"{stalls[reason] / sum(stalls.values()):.0%} of it"
     traced = [each for each in instructions if each.waits_for and reason in each.stalls]
     if reason != GLOBAL_MEMORY or sum(each.stalls[reason] for each in traced) < 0.9 * stalls[reason]:
-        return text
+        return f"{part} {describe(reason).words}"
     loads = sorted({line for each in traced for line in each.waits_for})
-    return f"{text}, read on line{'s' * (len(loads) > 1)} {', '.join(map(str, loads))}"
+    return f"{part} waiting for what line {' or '.join(map(str, loads))} loads"
 
 
 def _advice(reason: str, share: float) -> str:

@@ -12,8 +12,8 @@ class Stall(NamedTuple):
 
 _STALLS = {
     "long_scoreboard": Stall(
-        "waiting for global memory",
-        "It shows where a value is first used, not where it is loaded. Spills and mbarriers count too. "
+        "waiting for global memory or an mbarrier",
+        "It shows where a value is first used, not where it is loaded. Spills count too. "
         "Load less, in wider runs, or earlier with num_stages.",
     ),
     "short_scoreboard": Stall(

@@ -7,6 +7,7 @@ import ctypes
 import gzip
 import json
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -54,22 +55,17 @@ class Listener:
         return status
 
 
-def listen(target, program, trace, inputs):
+def listen(job):
+    target, program, trace, inputs = job
     listener = Listener(cupti.load(cupti_path(driver.present().capability)))
     with mock.patch.object(cupti, "load", lambda _: listener):
         samples = target.sample(program, trace, GuardedInputs(inputs).call, (), 0.4)
-    texts = {"ttir": program.text, "sass": trace.stages["sass"]}
-    return {name: text.replace(f"{Path.cwd()}/", "") for name, text in texts.items()} | {
-        "cubin": without_folder(target.binary(program, trace).cubin).hex(),
-        "reasons": listener.reasons,
-        "buffers": listener.buffers,
-        "launches": samples.launches,
-    }
-
-
-def without_folder(cubin):
-    folder = str(Path.cwd()).encode()
-    return cubin.replace(folder, b"." * len(folder))
+    ttir, sass, cubin = program.text, trace.stages["sass"], target.binary(program, trace).cubin
+    for folder in (str(Path(triton.__file__).parents[1]), str(Path.cwd())):
+        ttir, sass = ttir.replace(f"{folder}/", ""), sass.replace(f"{folder}/", "")
+        cubin = cubin.replace(folder.encode(), b"." * len(folder.encode()))
+    heard = {"reasons": listener.reasons, "buffers": listener.buffers, "launches": samples.launches}
+    return {"ttir": ttir, "sass": sass, "cubin": cubin.hex()} | heard
 
 
 if __name__ == "__main__":
@@ -77,6 +73,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         jobs = {name: card_profile.save(Path(folder), name, case, {}) for name, case in cases.items()}
         answers = card_profile.ask_ncu(Path(folder))
-    kernels = {name: listen(*job) | {"ncu": answers[name]} for name, job in jobs.items()}
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:  # CUPTI samples once in a process.
+        kernels = {
+            name: pool.submit(listen, job).result() | {"ncu": answers[name]} for name, job in jobs.items()
+        }
     recorded = {"card": driver.present().name, "triton": triton.__version__, "kernels": kernels}
     FILE.write_bytes(gzip.compress(json.dumps(recorded).encode(), mtime=0))
