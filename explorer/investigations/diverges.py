@@ -121,8 +121,9 @@ def _aligned(
     ours: Sequence[StepResult], theirs: Sequence[StepResult]
 ) -> Iterator[tuple[Sequence[StepResult], Sequence[StepResult]]]:
     """By name and not by id: one more cse in a release renumbers all the later ones."""
-    keys = ([(step.stage, step.name, step.inserted) for step in steps] for steps in (ours, theirs))
-    for kind, start, stop, low, high in difflib.SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
+    left, right = ([(step.stage, step.name, step.inserted) for step in steps] for steps in (ours, theirs))
+    matcher = difflib.SequenceMatcher(None, left, right, autojunk=False)
+    for kind, start, stop, low, high in matcher.get_opcodes():
         if kind == "equal":
             yield from (([a], [b]) for a, b in zip(ours[start:stop], theirs[low:high], strict=True))
         else:

@@ -121,7 +121,7 @@ def _explain(
 ) -> Failure:
     """`earlier` are the steps that made the text which was refused."""
     text = trace.steps[len(earlier) - 1].text if earlier else trace.source
-    *_, writer = None, *(step for step in earlier if step.enabled or step.edited)
+    writer = next((step for step in reversed(earlier) if step.enabled or step.edited), None)
     if invalid and writer and (writer.edited or isinstance(writer.action, PythonPass | Override)):
         return blame_writer(writer, text, invalid)
     if invalid and text == trace.source:  # The user's own, even if a step has passed it on.

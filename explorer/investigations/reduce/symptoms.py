@@ -27,12 +27,13 @@ class Symptom:
     step: str
     gist: str
     signal: int = 0
+    is_of_input: bool = False  # A cut may break its input in the very way that the pass broke its output.
     words: str = field(default="", compare=False)
 
     @classmethod
-    def of(cls, step: str, message: str, signal: int = 0) -> Symptom:
+    def of(cls, step: str, message: str, signal: int = 0, is_of_input: bool = False) -> Symptom:
         words = message.strip().partition("\n")[0]
-        return cls(step, gist(words), signal, words)
+        return cls(step, gist(words), signal, is_of_input, words)
 
     @property
     def timed_out(self) -> bool:
@@ -59,8 +60,10 @@ def observe(steps: Sequence[Step], text: str, seconds: float) -> Symptom | None:
             for place, step in enumerate(steps):
                 reached[:] = place.to_bytes(4)
                 outcome = perform(step.action, present)
+                if outcome.invalid:
+                    return Symptom.of(step.id, outcome.invalid.reason, is_of_input=True)
                 if outcome.error is not None:
-                    return Symptom.of(step.id, outcome.invalid.reason if outcome.invalid else outcome.error)
+                    return Symptom.of(step.id, outcome.error)
                 present = outcome.text
             return None
 
