@@ -45,7 +45,7 @@ class Examination:
     warnings: tuple[Doubt, ...] = ()
     unchecked: str = ""
     strayed: bool = False  # The error is an access outside the arguments.
-    has_atomics: bool = False  # The order of the programs may then rightly matter.
+    follows_atomics: bool = False  # All the code was checked, and it uses an atomic's result.
 
 
 @dataclass(frozen=True)
@@ -134,25 +134,23 @@ def examine(launched: Launched) -> Examination:
     warnings += _warnings(found(Fault.CAST), "The CPU saturates, and a GPU may give another value.")
     if checked.failure:
         warnings.append(Doubt(f"Bounds and races were not checked, because {checked.failure}"))
-    return Examination(None, tuple(warnings), _unchecked(checked), has_atomics=checked.has_atomics)
+    return Examination(
+        None, tuple(warnings), _unchecked(checked), follows_atomics=checked.acquires and not is_blind
+    )
 
 
 def _updates(launched: Launched) -> set[Place | None]:
     """The lines of the stores whose values are computed from a load through the very same pointers."""
-    ttir = launched.trace.stages.get("ttir", "")
-    generic = compiling.execute(to_generic, ttir, launched.program.knobs).text if ttir else ""
-    return (
-        {
-            store.place
-            for store in dataflow.read_module(generic).walk()
-            if store.name == "tt.store"
-            for value in dataflow.reached(store.operands[1:2], lambda value: value.sources)
-            if value.operation and value.operation.name == "tt.load"
-            if value.operation.operands[0] is store.operands[0]
-        }
-        if generic
-        else set()
-    )
+    if not (ttir := launched.trace.stages.get("ttir")):
+        return set()
+    module = dataflow.read_module(compiling.execute(to_generic, ttir, launched.program.knobs).text)
+    return {
+        store.place
+        for store in module.walk()
+        if store.name == "tt.store"
+        for value in dataflow.reached([store.operands[1]], lambda value: value.sources)
+        if (load := value.operation) and load.name == "tt.load" and load.operands[0] is store.operands[0]
+    }
 
 
 def _listed(lines: Sequence[object]) -> str:

@@ -93,7 +93,7 @@ class _Guarded:
         numbers = np.random.default_rng(seed).uniform(low, high, 2 * _PAGE)
         dtype = numpy_dtype(arrays[0].dtype.replace("bool", "int8"))
         if outside and dtype.name in TOLERANCES and dtype.itemsize > 1:
-            scale = max(typical_size(arrays[0].view(region.data)) / 10, 1)
+            scale = max(typical_size(arrays[0].view(region.data)) / 60, 1)
             numbers = numbers * min(scale, 500 if dtype == np.float16 else 1e36)  # They must stay finite.
         pattern = (numbers.astype(np.int64) if dtype.kind in "iu" else numbers).astype(dtype).view(np.uint8)
         self.before, self.after = pattern[-self.start :], pattern[: self.memory.size - self.end]

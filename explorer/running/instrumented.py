@@ -38,6 +38,7 @@ class CheckedRun:
     findings: tuple[Violation, ...] = ()
     stopped_at_a_stray: bool = False  # It was a write, or a read that might have faulted.
     has_atomics: bool = False  # Or polls. The order of the programs may then rightly matter.
+    acquires: bool = False  # It uses an atomic's result.
     partly: str = ""  # Why some of the launch went unchecked.
     failure: str = ""  # Why all of it did.
     unseen: tuple[str, ...] = ()  # Steps of the user's that come after the text that was checked.
@@ -105,7 +106,8 @@ def _check(program: Program, assembly: str, inputs: Inputs, limit: float) -> Che
             strayed = _run(kernel, program, inputs, guarded, limit, flipping=where).stopped_at_a_stray
             if not strayed and all(map(np.array_equal, usual, guarded.call.regions)):
                 findings = [each for each in findings if (each.fault, each.where) != (Fault.CAST, where)]
-    if _may_hide_races(kernel, program, inputs) and not (findings or checker.was_stopped):
+    acquires = any(site.acquires for site in kernel.sites)
+    if acquires and _may_hide_races(program, inputs) and not (findings or checker.was_stopped):
         guarded.restore()
         together = _run(kernel, program, inputs, guarded, min(limit, 2), at_once=True)
         findings = [each for each in together.findings() if each.fault is Fault.RACE]
@@ -114,15 +116,15 @@ def _check(program: Program, assembly: str, inputs: Inputs, limit: float) -> Che
         tuple(findings),
         checker.stopped_at_a_stray,
         any(site.kind in (SiteKind.ATOMIC, SiteKind.POLL) for site in kernel.sites),
+        acquires,
         f"the check was stopped after {limit:.0f} s" if checker.was_stopped else partly,
     )
 
 
-def _may_hide_races(kernel: Any, program: Program, inputs: Inputs) -> bool:
+def _may_hide_races(program: Program, inputs: Inputs) -> bool:
     """One at a time, the first program empties a work queue, and a lock is always free."""
     ran_at_once = CpuOptions.of(program.options).launch_cooperative_grid
-    acquires = any(site.acquires for site in kernel.sites)
-    return acquires and not ran_at_once and 1 < math.prod(inputs.grid) <= _MOST_AT_ONCE
+    return not ran_at_once and 1 < math.prod(inputs.grid) <= _MOST_AT_ONCE
 
 
 def _run(

@@ -11,6 +11,7 @@ import triton.language as tl
 from explorer import explore
 from explorer.running.comparing import bias, compare, swamped
 from explorer.running.rounding import loosest
+from tests.classic_bugs import BUGS
 from tests.explorations import explored, line_of
 from tests.kernels import normal
 
@@ -177,3 +178,16 @@ def test_a_mismatch_says_when_it_may_be_rounding_alone():
         return result.message
 
     assert "rounding alone" in message(x.sum(dtype=np.float64)) and "rounding" not in message(0.01)
+
+
+def test_noise_that_the_interpreter_shares_is_a_warning_and_an_edits_error_is_not():
+    x = normal(1024)
+    ex = explore(total)[(1,)](x - x.mean(), np.ones(1, np.float32), x.size, 1024, preset="reference")
+    result = ex.run()
+    assert result.ok and "last place" in result.warnings[0] and not result.comparisons[0].count
+    biased = ex.after("cse#1").replace("dense<0.000000e+00>", "dense<1.000000e-05>")
+    assert ex.edited("cse#1", biased).run().verdict == "mismatch"
+
+
+def test_a_narrow_input_is_no_hint_of_rounding():
+    assert "rounding" not in BUGS["small_error_from_a_narrow_input"].explored(buggy=True).run().message

@@ -8,17 +8,10 @@ from explorer.investigations.base import ATOL, RTOL, TIME_LIMIT, Question, inves
 from explorer.investigations.run.result import SIGNS, RunResult
 from explorer.investigations.run.verdict import GLANCE, check
 from explorer.running import compiling
-from explorer.running.nudging import could_be_rounding
 from explorer.running.specialisation import TIMEOUT
 from explorer.variants.variant import Variant
 
 __all__ = ["SIGNS", "RunResult", "check", "run", "run_variant"]
-
-_QUICK = 0.2  # A launch of fewer seconds may be repeated for a hint.
-_MAY_BE_ROUNDING = (
-    "This may be rounding alone: a change in the inputs' last place moves those elements about as far. "
-    "Either the kernel or the reference loses digits there. If that is acceptable, pass atol."
-)
 
 
 @investigation("Result", Question.RIGHT, "Run", [RTOL, ATOL, TIME_LIMIT])
@@ -48,13 +41,6 @@ def run_variant(
             *variant.notes,
             compiling.advice(variant.pipeline, specialisation.baseline.pipeline, compiled=True),
         ]
-    if (
-        result.verdict == "mismatch"
-        and (rtol, atol) == (None, None)
-        and result.seconds < _QUICK
-        and could_be_rounding(specialisation, variant.compile(), result.comparisons, timeout)
-    ):
-        hints.insert(0, _MAY_BE_ROUNDING)
     if variant.is_as_saved and result.verdict == "error":
         hints.append("This is the code as it was saved. with_options() compiles it afresh for this machine.")
     message, caveats = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,12 +25,18 @@ from explorer.running.comparing import (
 from explorer.running.departures import departures
 from explorer.running.examining import Doubt, Examination, Launched, examine
 from explorer.running.launching import LaunchResult, outputs_of
+from explorer.running.nudging import could_be_rounding
 from explorer.running.references import Answer
 from explorer.running.rounding import Rounding, loosest, roundings_in
 from explorer.running.specialisation import TIMEOUT, Specialisation, check_seconds
 
 GLANCE = 0.02  # Seconds of repeats behind the time of a plain run.
+_QUICK = 0.2  # A launch of fewer seconds may be repeated to explain a mismatch.
 
+_MAY_BE_ROUNDING = (
+    "This may be rounding alone: a change in the inputs' last place moves those elements about as far. "
+    "Either the kernel or the reference loses digits there. If that is acceptable, pass atol."
+)
 _NOT_EXAMINED = (
     'On a GPU, reads outside the arrays and races were not checked. with_target("cpu").run() checks them.'
 )
@@ -72,11 +78,20 @@ def check(
     answer = specialisation.reference.answer(max(timeout, TIMEOUT))
     result, doubts = judge.against(answer)
     remark = ""
-    if result.verdict == "mismatch" and answer.interpreted and examination.has_atomics:
+    if result.verdict == "mismatch" and answer.interpreted and examination.follows_atomics:
         in_turn = on_cpu.again((0, 1))
         other = replace(judge, launched=replace(launched, written=in_turn.written))
         if not in_turn.error and (second := other.against(answer))[0].ok:
             judge, (result, doubts), remark = other, second, _IN_TURN
+    may_nudge = result.verdict == "mismatch" and (rtol, atol) == (None, None) and result.seconds < _QUICK
+    if may_nudge and could_be_rounding(specialisation, result.comparisons, timeout):
+        remark = _MAY_BE_ROUNDING
+        if answer.interpreted:  # It shares the kernel's weakness, so this shows no fault in the compiler.
+            wrong = [each for each in result.comparisons if each.count]
+            result, doubts = replace(judge, room={each.name: each.max_error for each in wrong}).against(
+                answer
+            )
+            doubts, remark = [*doubts, *map(_sensitive, wrong)], ""
     departed = departures(specialisation, judge.outputs, roundings(), timeout, rtol, atol)
     doubts = [*examination.warnings, *doubts, *judge.doubts(), *map(Doubt, departed)]
     unchecked = examination.unchecked if target.shares_host_memory else _NOT_EXAMINED
@@ -102,6 +117,7 @@ class _Judge:
     roundings: Mapping[str, list[Rounding]]
     rtol: float | None
     atol: float | None
+    room: Mapping[str, float] = field(default_factory=dict)  # An `atol` for some arrays.
 
     @functools.cached_property
     def outputs(self) -> dict[str, np.ndarray]:
@@ -119,7 +135,8 @@ class _Judge:
         return [name for name in written if differ(self.outputs[name], self.before[name]).any()]
 
     def _compare(self, name: str, expected: np.ndarray, causes: list[Rounding]) -> ArrayComparison:
-        return compare(name, self.outputs[name], expected, loosest(causes).rtol, self.rtol, self.atol)
+        atol = self.room.get(name, self.atol)
+        return compare(name, self.outputs[name], expected, loosest(causes).rtol, self.rtol, atol)
 
     def _written_by_either(self, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Another run of the kernel gives every array, and most are only read."""
@@ -141,7 +158,7 @@ class _Judge:
             remark, is_doubt = self._explain_tolerance(comparison, causes[comparison.name])
             doubts += [Doubt(remark)] * is_doubt
             sentences += [remark] * (bool(remark) and not is_doubt)
-            if not is_doubt and self.atol is None:
+            if not is_doubt and self.atol is None and comparison.name not in self.room:
                 doubts += _hidden_errors(comparison, expected[comparison.name])
         not_compared = tuple(name for name in self.changed if name not in expected)
         if comparisons and not_compared:
@@ -189,6 +206,13 @@ class _Judge:
 def _places(name: str, mask: np.ndarray) -> str:
     first = ", ".join(map(str, np.unravel_index(mask.argmax(), mask.shape)))
     return f"in {mask.sum()} of {mask.size} elements, first at {name}[{first}]"
+
+
+def _sensitive(comparison: ArrayComparison) -> Doubt:
+    return Doubt(
+        f"{comparison.name} is beyond the usual tolerance {_places(comparison.name, comparison.wrong)}, by "
+        f"up to {comparison.max_error:.2g}. A change in the inputs' last place moves it about as far."
+    )
 
 
 def _hidden_errors(comparison: ArrayComparison, given: np.ndarray) -> Iterator[Doubt]:
