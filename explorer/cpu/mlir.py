@@ -196,5 +196,11 @@ def where(location: ir.Location) -> str:
     return f"{os.path.basename(unescape(file))}:{line}" if line else "no Python line"
 
 
+def call_location() -> ir.Location:
+    """The current location, or line 0 if it has no line: LLVM refuses a call that has none."""
+    has_line = _place(ir.Location.current)[1] is not None
+    return ir.Location.current if has_line else ir.Location.file("", 0, 0)
+
+
 def refusal(op: ir.Operation, reason: str) -> StepError:
     return StepError(f"{op.name} ({where(op.location)}) {reason}", line_of(op.location))

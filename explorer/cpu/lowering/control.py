@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from explorer.cpu import build
+from explorer.cpu import build, mlir
 from explorer.cpu.lowering import externals
 from explorer.cpu.lowering.driver import TritonOp, rule
 from explorer.cpu.mlir import ir
@@ -23,7 +23,10 @@ def same_control_flow(op: TritonOp, *operands: ir.Value) -> list[ir.Value]:
 @rule("tt.call")
 def call(op: TritonOp, *arguments: ir.Value) -> list[ir.Value]:
     callee = op.source.attributes["callee"]
-    return list(build.create("func.call", [*arguments, *op.function.grid], op.types, callee=callee).results)
+    with mlir.call_location():
+        return list(
+            build.create("func.call", [*arguments, *op.function.grid], op.types, callee=callee).results
+        )
 
 
 @rule("tt.return")

@@ -74,4 +74,5 @@ def _call_llvm(
     callee: ir.Attribute, operands: Sequence[ir.Value], types: list[ir.Type], **extra: ir.Type
 ) -> ir.Operation:
     layout = {"operandSegmentSizes": build.segments(operands, ()), "op_bundle_sizes": build.segments()}
-    return build.create("llvm.call", operands, types, callee=callee, **layout, **extra)
+    with mlir.call_location():
+        return build.create("llvm.call", operands, types, callee=callee, **layout, **extra)
