@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any
 
 from explorer.capturing import torch_cuda
-from explorer.capturing.torch_mapping import CudaMapping, mapped, package_of
+from explorer.capturing.torch_mapping import CudaMapping, mapped, module_of, package_of
 from explorer.cpu.compiler import CpuBackend
 from explorer.cpu.driver import CpuDriver
 from explorer.pipeline.places import with_cell_lines
@@ -129,7 +129,7 @@ class StandIn:
             return False
         if package == "triton":
             return not self.runs
-        if self.runs and any(_module(frame).startswith("triton.compiler.") for frame in _frames(asker)):
+        if self.runs and any(module_of(frame).startswith("triton.compiler.") for frame in _frames(asker)):
             return False  # A kernel is asking, while it is compiled for the CPU.
         if self.runs and question != "get_device_capability" and (obstacle := self._find_obstacle(asker)):
             self.deny(asker, f"Triton's driver answered for the CPU, which cannot run all of {obstacle}")
@@ -161,14 +161,14 @@ class StandIn:
 def callers_of_the_block() -> tuple[int, ...]:
     """Test runners and notebooks are above a block, and what they can reach does not count."""
     opening = ("contextlib", "explorer.capturing")
-    frames = [frame for frame in _frames(sys._getframe()) if not _module(frame).startswith(opening)]
+    frames = [frame for frame in _frames(sys._getframe()) if not module_of(frame).startswith(opening)]
     return tuple(map(id, frames[1:]))
 
 
 def _asker() -> FrameType:
     def passes_it_on(frame: FrameType) -> bool:
-        is_constexpr_call = (_module(frame), frame.f_code.co_name) == ("triton.runtime.jit", "__call__")
-        return is_constexpr_call or _module(frame).startswith((*_OURS, *_GO_BETWEENS))
+        is_constexpr_call = (module_of(frame), frame.f_code.co_name) == ("triton.runtime.jit", "__call__")
+        return is_constexpr_call or module_of(frame).startswith((*_OURS, *_GO_BETWEENS))
 
     here = sys._getframe()
     return next((frame for frame in _frames(here) if not passes_it_on(frame)), here)
@@ -178,10 +178,6 @@ def _frames(innermost: FrameType | None) -> Iterator[FrameType]:
     while innermost:
         yield innermost
         innermost = innermost.f_back
-
-
-def _module(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
 
 
 def _place(frame: FrameType) -> str:

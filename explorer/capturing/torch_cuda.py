@@ -85,6 +85,8 @@ class _Answering(ModuleType):
         module = super().__getattribute__("__name__")
         if not is_the_users(asker) or not any(name in each.answers.get(module, ()) for each in _blocks):
             return usual
+        if not {name, "getattr"} & set(asker.f_code.co_names):  # Dynamo checks its guards from C.
+            return usual
         if isinstance(usual, type) or not callable(usual):
             return _answer(module, name, usual, asker)
 

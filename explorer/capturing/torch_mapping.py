@@ -161,14 +161,20 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
     return CudaOnCpu()
 
 
+def module_of(frame: FrameType) -> str:
+    """Text that is evaluated in a scope of its own, as Dynamo's guards are, belongs to its caller."""
+    while "__name__" not in frame.f_globals and frame.f_back:
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__"))
+
+
 def package_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
+    return module_of(frame).partition(".")[0]
 
 
 def is_the_users(frame: FrameType) -> bool:
     """Torch and Triton choose their own code by what they hear, so they must hear the truth."""
-    module = str(frame.f_globals.get("__name__"))
-    is_for_tests = module == "triton._internal_testing"
+    is_for_tests = module_of(frame) == "triton._internal_testing"
     return is_for_tests or package_of(frame) not in ("torch", "triton", "explorer")
 
 
