@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from triton.compiler import ASTSource, CompiledKernel
@@ -27,7 +26,7 @@ _INDUCTORS_CONFIG = "torch._inductor.config"
 _OWN_LAUNCHER = "use_static_cuda_launcher"
 _OWN_LAUNCHER_VARIABLE = "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER"
 
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_listeners: list[Listener] = []  # For every thread: autograd launches from one of its own.
 
 
 @contextmanager
@@ -47,7 +46,8 @@ def intercepted(listener: Listener) -> Iterator[None]:
     usual_launcher = CompiledKernel.run
     with ExitStack() as patches:
         patches.enter_context(holding(CompiledKernel, "run", property(launcher_of)))
-        patches.callback(_listener.reset, _listener.set(listener))
+        _listeners.append(listener)
+        patches.callback(_listeners.remove, listener)
         # On a GPU, Inductor would go round Triton's launcher.
         if hasattr(config := sys.modules.get(_INDUCTORS_CONFIG), _OWN_LAUNCHER):
             patches.enter_context(holding(config, _OWN_LAUNCHER, False))
@@ -67,7 +67,7 @@ def _restore_inductors_default() -> None:
 
 def _launch_on_gpu(compiled: Any, launch: Any, x: int, y: int, z: int, *rest: Any) -> Any:
     """Inductor keeps this function, and calls it in later blocks and outside any."""
-    if listener := _listener.get():
+    for listener in _listeners[-1:]:
         options = {name: getattr(compiled.metadata, name) for name in _GPU_OPTIONS}
         options |= {name: value for name in _RARER_OPTIONS if (value := getattr(compiled.metadata, name, 0))}
         if not getattr(compiled.metadata, "enable_reflect_ftz", True):
