@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from explorer.ir.dataflow import reached
+from explorer.ir.operations import Operation, Value
 from explorer.system.native import ChildFailed, call_in_child
 from explorer.triton_adapter.actions import Passes
 from explorer.triton_adapter.recording import NativeCall
@@ -47,12 +49,16 @@ class AxisFacts:
 
 
 def facts_of(
-    ttgir: Ttgir, accesses: Mapping[int, Operands], promises: Mapping[str, Promise] | None = None
+    ttgir: Ttgir,
+    operations: Sequence[Operation],
+    accesses: Mapping[int, Operands],
+    promises: Mapping[str, Promise] | None = None,
 ) -> dict[int, AxisFacts]:
     """The facts of the access on each line, were those promises made of the kernel's arguments."""
     if not accesses:
         return {}
-    lines = [_promised(line, promises or {}) if "tt.func public" in line else line for line in ttgir.lines]
+    lines = _pruned(ttgir, operations, accesses)
+    lines = [_promised(line, promises or {}) if "tt.func public" in line else line for line in lines]
     for line, operands in accesses.items():
         lines[line - 1] = "\n".join([*_probes(line, operands), lines[line - 1]])
     logged = {
@@ -69,6 +75,48 @@ def facts_of(
         )
         for line, operands in accesses.items()
     }
+
+
+def _pruned(ttgir: Ttgir, operations: Sequence[Operation], accesses: Mapping[int, Operands]) -> list[str]:
+    """The text's lines, with nothing but control flow and what the accesses' operands are computed from.
+
+    Each line that the log prints verifies the whole function, so its size is most of the time taken.
+    """
+    fixed = [each for each in operations if _is_structure(each)]
+    wanted = [value for each in fixed for value in _deciding(each)]
+    for operation in operations:
+        if operands := accesses.get(operation.line):
+            names = {each.name for each in (operands.pointer, operands.addresses, operands.mask) if each}
+            wanted += (value for value in operation.operands if value.name in names)
+    kept = {*fixed, *(value.operation for value in reached(wanted, lambda value: value.sources))}
+    used = {value for operation in kept for value in operation.operands}
+    types = {(each.line, each.name): each for each in ttgir.definitions}
+    lines = list(ttgir.lines)
+    for operation in (each for each in operations if each not in kept):
+        needed = [result.name for result in operation.results if result in used]
+        lines[operation.line - 1] = "\n".join(
+            f"{name} = ub.poison : {types[operation.line, name].type}" for name in needed
+        )
+    return lines
+
+
+def _is_structure(operation: Operation) -> bool:
+    """Whether it has a region or several results, ends a block, or is part of a reduction's function."""
+    name, parent = operation.name, operation.parent
+    return (
+        bool(operation.body or operation.results[1:])
+        or name.startswith(("scf.", "cf.", "tt.call", "tt.func"))
+        or name.endswith(("yield", "return", "warp_specialize"))
+        or not (parent and parent.name.startswith(("scf.", "tt.func", "default", "partition")))
+    )
+
+
+def _deciding(operation: Operation) -> list[Value]:
+    """The operands that the analysis follows by some other way than the results' sources."""
+    if operation.name == "scf.for":
+        return operation.operands[:3]
+    is_plain = operation.name == "scf.yield" or (operation.results and operation.name != "tt.call")
+    return [] if is_plain and operation.name != "scf.if" else operation.operands
 
 
 def _promised(header: str, promises: Mapping[str, Promise]) -> str:
@@ -88,7 +136,7 @@ def _probes(line: int, operands: Operands) -> Iterator[str]:
     assert operands.addresses and tensor
     pointer, pointer_type = operands.pointer.name, operands.pointer.type
     if operands.addresses is operands.pointer:
-        yield f'tt.load {pointer} {{explorer.probe = "address{line}"}} : {pointer_type}'
+        yield from _load(f"address{line}", pointer, pointer_type)
     else:
         yield from _offset_load(f"address{line}", pointer, pointer_type, operands.addresses.name, tensor)
     if operands.mask:
@@ -104,7 +152,19 @@ def _offset_load(label: str, base: str, base_type: str, offsets: str, tensor: Te
     name, pointers = f"%explorer.{label}", tensor.holding(base_type)
     yield f"{name}.base = tt.splat {base} : {base_type} -> {pointers}"
     yield f"{name} = tt.addptr {name}.base, {offsets} : {pointers}, {tensor.holding('i32')}"
-    yield f'tt.load {name} {{explorer.probe = "{label}"}} : {pointers}'
+    yield from _load(label, name, pointers)
+
+
+def _load(label: str, pointers: str, type_: str) -> Iterator[str]:
+    """Of a loop's argument. For any other pointer, the pass also logs every access that is related to it."""
+    name = f"%explorer.{label}"
+    yield f"{name}.two = arith.constant 2 : i32"
+    yield f"{name}.end = arith.constant 8 : i32"
+    bounds = f"{name}.two to {name}.end step {name}.two"
+    yield f"scf.for {name}.trip = {bounds} iter_args({name}.same = {pointers}) -> ({type_}) : i32 {{"
+    yield f'tt.load {name}.same {{explorer.probe = "{label}"}} : {type_}'
+    yield f"scf.yield {name}.same : {type_}"
+    yield "}"
 
 
 def _coalescing_log(ttgir: Ttgir, text: str) -> str:

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import functools
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from explorer.investigations.accesses.access import Access, Accesses
-from explorer.investigations.accesses.instructions import Instruction, read_instructions
-from explorer.investigations.accesses.widths import read_accesses
+from explorer.investigations.accesses.instructions import Instruction, read_instructions, usual_bits
+from explorer.investigations.accesses.widths import is_access, kind_of, read_accesses
 from explorer.investigations.base import STEP, Question, investigation
-from explorer.ir.operations import read_operations
+from explorer.ir.operations import Operation, read_operations
 from explorer.ir.source_map import kernel_places
-from explorer.pipeline import Knobs
 from explorer.running.worker import ask
 from explorer.variants.variant import Variant
 
-__all__ = ["Access", "Accesses", "accesses", "final_accesses", "integer_arguments"]
+__all__ = ["Access", "Accesses", "accesses", "emitted", "final_accesses", "integer_arguments"]
 
 _MERGED = "No instruction is its alone: LLVM merged it with another access, or removed it."
 
@@ -27,28 +25,37 @@ def accesses(variant: Variant, step: str | None = None) -> Accesses:
     """Gives the vector width of each global load, store and atomic, and why it is no wider."""
     if step:
         return Accesses(tuple(_in_ttgir(variant, variant.ttgir(step))), is_final=False)
-    return Accesses(tuple(access for access, _ in final_accesses(variant)))
+    return Accesses(tuple(final_accesses(variant).values()))
 
 
-def final_accesses(variant: Variant) -> list[tuple[Access, list[Instruction]]]:
-    """Each access of the last TTGIR, with the instructions that were made of it. They decide its width."""
-    ttgir, stages = variant.ttgir(), variant.compile().stages
+def emitted(variant: Variant) -> dict[Operation, list[Instruction]]:
+    """Each access of the last TTGIR, with the final code's instructions from the same place in the Python."""
+    operations, stages = read_operations(variant.ttgir()), variant.compile().stages
     stage = next((stage for stage in ("ptx", "amdgcn") if stage in stages), None)
     instructions = read_instructions(stage, stages[stage]) if stage else {}
-    positions = {operation.line: operation.position for operation in read_operations(ttgir)}
-    planned = {access: (positions[access.line], access.kind) for access in _in_ttgir(variant, ttgir)}
+    return {
+        each: instructions.get((each.position, kind_of(each)), []) for each in filter(is_access, operations)
+    }
+
+
+def final_accesses(variant: Variant, only: Collection[int] | None = None) -> dict[int, Access]:
+    """By line of the last TTGIR, for all or `only` those. The final code decides their widths."""
+    code = emitted(variant)
+    planned = {access.line: access for access in _in_ttgir(variant, variant.ttgir(), only)}
     widths = defaultdict(set)  # Unrolling makes accesses of one position, which may differ.
-    for access, key in planned.items():
-        widths[key].add(access.bits)
-    found = []
-    for access, key in planned.items():
-        own = instructions.get(key, []) if access.vector else []
-        if own:
-            access = _as_emitted(access, own, widths[key])
-        elif instructions and access.vector and key[0].ends:
-            access = replace(access, cause=f"{_MERGED} {access.cause}", possible=access.vector)
-        found.append((access, [each for each in own if each.bits == access.bits]))
-    return found
+    for operation, own in code.items():
+        access = planned.get(operation.line)
+        widths[operation.position].update([access.bits] if access else (each.bits for each in own))
+    is_located = any(code.values())
+    for operation, own in code.items():
+        if (access := planned.get(operation.line)) and access.vector:
+            if own:
+                planned[access.line] = _as_emitted(access, own, widths[operation.position])
+            elif is_located and operation.position.ends:
+                planned[access.line] = replace(
+                    access, cause=f"{_MERGED} {access.cause}", possible=access.vector
+                )
+    return planned
 
 
 def integer_arguments(variant: Variant) -> dict[str, int]:
@@ -58,20 +65,14 @@ def integer_arguments(variant: Variant) -> dict[str, int]:
     return {parameter.name: value for parameter, value in given if isinstance(value, int)}
 
 
-def _in_ttgir(variant: Variant, text: str) -> list[Access]:
-    program, integers = variant.program, tuple(integer_arguments(variant).items())
-    places = kernel_places(text, program.text)
-    return [replace(each, place=places[each.line - 1]) for each in _analysed(text, integers, program.knobs)]
-
-
-@functools.lru_cache(maxsize=4)
-def _analysed(text: str, integers: tuple[tuple[str, int], ...], knobs: Knobs | None) -> list[Access]:
-    return ask(read_accesses, text, dict(integers), knobs=knobs)
+def _in_ttgir(variant: Variant, text: str, only: Collection[int] | None = None) -> list[Access]:
+    places = kernel_places(text, variant.program.text)
+    found = ask(read_accesses, text, integer_arguments(variant), only, knobs=variant.program.knobs)
+    return [replace(each, place=places[each.line - 1]) for each in found]
 
 
 def _as_emitted(access: Access, instructions: Sequence[Instruction], planned: set[int]) -> Access:
-    widths = Counter(each.bits for each in instructions)
-    bits = max(widths, key=lambda bits: bits * widths[bits])
+    bits, widths = usual_bits(instructions), {each.bits for each in instructions}
     if bits == access.bits or (bits in planned and access.bits in widths):
         return access
     vector = max(1, bits // access.element_bits)

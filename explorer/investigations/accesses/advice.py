@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from explorer.investigations.accesses.access import Access
@@ -12,6 +13,7 @@ from explorer.ir.operations import Operation, Value
 from explorer.triton_adapter.axis_facts import Operands, Promise
 
 _HINT = "tl.multiple_of works on a computed value, and changes nothing on an argument."
+_ALONG_MEMORY = "Lay the array out so that neighbours are adjacent, or work on a tile that runs along memory."
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Suspects:
     promises: dict[str, Promise] = field(default_factory=dict)  # By an argument's name in the IR.
     pointers: list[str] = field(default_factory=list)  # Those of them that are pointers.
     sizes: list[int] = field(default_factory=list)  # Constants that are strides or bounds.
+    step: int = 0  # The constant by which neighbours lie apart, if no axis is contiguous.
     loaded: bool = False  # A scalar from memory.
     is_shifted: bool = False  # By a constant, as in a stencil, which nothing can cure.
 
@@ -64,9 +67,13 @@ def suspects_of(
         return ()
 
     reached(used, blame)
-    if access.contiguity == 1 and (strides := _strides(used[:2])):
-        least = min(reversed(strides), key=lambda stride: abs(arguments.get(stride.name[1:], 0)))
-        suspects.promises[least.name] = "one"
+    strides = _strides(used[: 2 if operands.addresses is not operands.pointer else 1])
+    if access.contiguity == 1 and strides:
+        least = min(reversed(strides), key=lambda each: abs(each.constant or arguments.get(each.name[1:], 0)))
+        if least.constant:
+            suspects.step = least.constant
+        else:
+            suspects.promises[least.name] = "one"
     return suspects
 
 
@@ -75,13 +82,20 @@ def advise(access: Access, suspects: Suspects, allowed: int, arguments: Mapping[
     if allowed > access.vector:
         names = list(suspects.promises)
         strides = [name for name in names if suspects.promises[name] == "one"]
-        sizes = [name[1:] for name in names if name not in (*strides, *suspects.pointers)]
+        sizes = {
+            name[1:]: arguments.get(name[1:]) for name in names if name not in (*strides, *suspects.pointers)
+        }
+        on_sizes, factor = _on_sizes(sizes, access)
         sentences = [
             *(_on_stride(name[1:], arguments.get(name[1:])) for name in strides),
             *(f"Pass a `{name[1:]}` that starts on 16 bytes: a slice may not." for name in suspects.pointers),
-            *_on_sizes({name: arguments.get(name) for name in sizes}, access),
+            *on_sizes,
         ]
-        return replace(access, advice=" ".join(sentences), possible=min(access.possible, allowed))
+        return replace(access, advice=" ".join(sentences), possible=min(access.possible, allowed, factor))
+    if suspects.step == 2:
+        return replace(access, advice="It takes every second element. Move pairs, with tl.split or tl.join.")
+    if suspects.step > 2:
+        return replace(access, advice=f"Its elements lie {suspects.step:,} apart. {_ALONG_MEMORY}")
     if suspects.is_shifted or (access.limit == "contiguity" and not suspects.sizes):
         return _without_cure(access)
     if suspects.loaded:
@@ -110,33 +124,34 @@ def _without_cure(access: Access) -> Access:
 def _on_stride(name: str, value: int | None) -> str:
     if value == 1:
         return f"`{name}` is 1, but Triton is not told so: take it out of do_not_specialize."
-    return (
-        f"The stride `{name}` is {'not known to be 1' if value is None else f'{value:,}'}. "
-        "Lay the array out so that it is 1, or work on a tile that runs along the contiguous axis."
-    )
+    return f"The stride `{name}` is {'not known to be 1' if value is None else f'{value:,}'}. {_ALONG_MEMORY}"
 
 
-def _on_sizes(sizes: Mapping[str, int | None], access: Access) -> Iterable[str]:
-    uneven = {}
-    for name, value in sizes.items():
-        factor = min(16, value & -value or 16) if value is not None else 1
-        if factor == 16:
-            yield f"`{name}` is {value:,}, but Triton is not told so: take it out of do_not_specialize."
-        elif factor * access.element_bits >= 64 and factor > access.vector:
-            yield (
-                f"`{name}` is {value:,}, and Triton notes only multiples of 16. If it is always a "
-                f"multiple of {factor}, begin the kernel with `{name} = {name} // {factor} * {factor}`, or "
-                "make it a tl.constexpr. tl.multiple_of changes nothing on an argument."
-            )
-        else:
-            uneven[name] = value
-    if uneven:
-        named = [
-            f"`{name}`" + (f" (now {value:,})" if value is not None else "") for name, value in uneven.items()
-        ]
+def _on_sizes(sizes: Mapping[str, int | None], access: Access) -> tuple[list[str], int]:
+    """Sentences, and what all the sizes are known to be multiples of once those are followed."""
+    factors = {name: 1 if value is None else math.gcd(value, 16) for name, value in sizes.items()}
+    untold = [name for name in sizes if factors[name] == 16]
+    least = max(2 * access.vector, 64 // access.element_bits)
+    rounded = [name for name in sizes if least <= factors[name] < 16]
+    padded = [name for name in sizes if name not in (*untold, *rounded)]
+    factor, sentences = min((factors[name] for name in rounded), default=16), []
+
+    def multiples(names: list[str], now: str = "") -> str:
+        named = [f"`{name}`" + ("" if sizes[name] is None else f" ({now}{sizes[name]:,})") for name in names]
+        return f"{_listed(named)} {'are multiples' if names[1:] else 'is a multiple'}"
+
+    if untold:
+        sentences.append(f"{multiples(untold)} of 16, which do_not_specialize hides from Triton.")
+    if rounded:
+        code = "; ".join(f"{name} = {name} // {factor} * {factor}" for name in rounded)
+        sentences.append(
+            f"{multiples(rounded)} of {factor}, but Triton notes only multiples of 16. If that always holds, "
+            f"begin the kernel with `{code}`. tl.multiple_of changes nothing on an argument."
+        )
+    if padded:
         tail = ", or mask only the last block, in a branch of its own" if access.limit == "mask" else ""
-        multiple = "are multiples" if named[1:] else "is a multiple"
-        yield f"Pad the arrays so that {_listed(named)} {multiple} of 16{tail}."
+        sentences.append(f"Pad the arrays so that {multiples(padded, 'now ')} of 16{tail}.")
+    return sentences, factor
 
 
 def _listed(words: list[str]) -> str:
@@ -191,13 +206,24 @@ def _varies_along(comparison: Operation, access: Access) -> bool:
     return comparison.number("dim") != access.axis or access.contiguity == 1
 
 
-def _strides(addresses: Iterable[Value]) -> list[Value]:
-    """The arguments that multiply a tl.arange."""
+def _strides(addresses: Sequence[Value]) -> list[Value]:
+    """The arguments and constants that multiply a tl.arange. None, if one reaches the addresses unscaled."""
+
+    def unscaled(value: Value) -> Iterable[Value]:
+        stops = _is_loaded(value) or value.operation.name.startswith(("arith.mul", "arith.div", "arith.sh"))
+        return () if stops else value.sources
+
+    terms = reached(addresses, unscaled)
+    if any(
+        term.operation.name == "tt.make_range" or (_is_loaded(term) and term.operation.blocks)
+        for term in terms
+    ):
+        return []
     return [
         factor.repeated
-        for product in _origins(addresses)
+        for product in terms
         if product.operation.name == "arith.muli"
         for factor, other in (product.sources, product.sources[::-1])
-        if _is_argument(factor.repeated)
+        if (_is_argument(factor.repeated) or _constant(factor))
         and any(each.operation.name == "tt.make_range" for each in _origins([other]))
     ]

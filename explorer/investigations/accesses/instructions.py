@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from explorer.ir.languages.ptx import without_inline_locations
@@ -31,6 +33,13 @@ class Instruction(NamedTuple):
     bits: int
 
 
+def usual_bits(instructions: Iterable[Instruction]) -> int:
+    """The width at which they move the most."""
+    counts = Counter(each.bits for each in instructions)
+    return max(counts, key=lambda bits: bits * counts[bits], default=0)
+
+
+@functools.lru_cache(maxsize=2)
 def read_instructions(stage: str, text: str) -> dict[tuple[Position, str], list[Instruction]]:
     """By position and kind: "load", "store" or "atomic". Code without line information has none."""
     listing = listing_of(text, locations=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from explorer.investigations.accesses.access import Access
@@ -28,7 +28,11 @@ _USUAL_WIDEST = 128
 
 
 def is_access(operation: Operation) -> bool:
-    return bool(_BY_THREADS.fullmatch(operation.name) or _BY_ENGINE.fullmatch(operation.name))
+    return bool(_BY_THREADS.fullmatch(operation.name)) or is_by_engine(operation)
+
+
+def is_by_engine(operation: Operation) -> bool:
+    return bool(_BY_ENGINE.fullmatch(operation.name))
 
 
 def bits_of(element: str) -> int:
@@ -36,13 +40,14 @@ def bits_of(element: str) -> int:
     return max(8, int(found[1])) if found else 64
 
 
-def read_accesses(text: str, arguments: Mapping[str, int]) -> list[Access]:
-    """In the worker. `arguments` are the launch's integers, by name. No access has its `place` yet."""
+def read_accesses(text: str, arguments: Mapping[str, int], only: Collection[int] | None) -> list[Access]:
+    """In the worker. `arguments` are the launch's integers, by name, and `only` has lines."""
     ttgir = Ttgir(text)
     target = f"{ttgir.target.backend}:{ttgir.target.arch}"
-    found = [operation for operation in read_operations(text) if is_access(operation)]
+    operations = read_operations(text)
+    found = [each for each in operations if is_access(each) and (only is None or each.line in only)]
     operands = {each.line: _operands(ttgir, each) for each in found if _BY_THREADS.fullmatch(each.name)}
-    facts = facts_of(ttgir, {line: each for line, each in operands.items() if each.addresses})
+    facts = facts_of(ttgir, operations, {line: each for line, each in operands.items() if each.addresses})
     rows: dict[int, Access] = {}
     suspects: dict[int, Suspects] = {}
     for operation in found:
@@ -52,7 +57,7 @@ def read_accesses(text: str, arguments: Mapping[str, int]) -> list[Access]:
             continue
         element = operands[line].pointer.type.partition("!tt.ptr<")[2]
         rows[line] = Access(
-            line, None, operation.name, _kind_of(operation), "scalar", "It is one value.", bits_of(element), 1
+            line, None, operation.name, kind_of(operation), "scalar", "It is one value.", bits_of(element), 1
         )
         if addresses := operands[line].addresses:
             layout = describe_layout(ttgir, addresses)
@@ -63,14 +68,14 @@ def read_accesses(text: str, arguments: Mapping[str, int]) -> list[Access]:
     # Advice that names an argument is tried first, on Triton's own analysis.
     promises = {name: what for each in suspects.values() for name, what in each.promises.items()}
     tried = {line: operands[line] for line, each in suspects.items() if each.promises}
-    promised = facts_of(ttgir, tried, promises)
+    promised = facts_of(ttgir, operations, tried, promises)
     for line, each in suspects.items():
         allowed = _allowed(promised[line], rows[line].element_bits) if line in promised else 0
         rows[line] = advise(rows[line], each, allowed, arguments)
     return list(rows.values())
 
 
-def _kind_of(operation: Operation) -> str:
+def kind_of(operation: Operation) -> str:
     if re.search(r"store|scatter|local_to_global", operation.name):
         return "store"
     return "atomic" if re.search(r"atomic_(?:rmw|cas)|reduce", operation.name) else "load"
@@ -82,7 +87,7 @@ def _by_engine(operation: Operation) -> Access:
     cause = f"The copy engine moves the whole block{size}, not the threads."
     bits = bits_of(element) if shape else 0
     return Access(
-        operation.line, None, operation.name, _kind_of(operation), "descriptor", cause, bits, 0, shape
+        operation.line, None, operation.name, kind_of(operation), "descriptor", cause, bits, 0, shape
     )
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from explorer.investigations.base import Question, investigation
@@ -14,6 +15,7 @@ from explorer.variants.variant import Variant
 __all__ = ["Explanation", "Finding", "explain"]
 
 _MOST_EVIDENCE = 3
+_MOST_ALIKE = 3
 
 
 @investigation("Explain", Question.SLOW, "Find causes")
@@ -37,7 +39,7 @@ def explain(variant: Variant) -> Explanation:
         except ValueError as error:
             unchecked.append(f"Not checked for {detector.kind}: {error}")
     ordered = sorted(findings, key=lambda finding: (-finding.cost, finding.line or 0))
-    return Explanation(_merge_repeats(ordered), tuple(unchecked))
+    return Explanation(_fold_lines(_merge_repeats(ordered)), tuple(unchecked))
 
 
 def _merge_repeats(findings: Iterable[Finding]) -> tuple[Finding, ...]:
@@ -49,3 +51,20 @@ def _merge_repeats(findings: Iterable[Finding]) -> tuple[Finding, ...]:
         evidence = tuple(dict.fromkeys([*first.evidence, *finding.evidence]))
         merged[key] = replace(first, evidence=evidence[:_MOST_EVIDENCE])
     return tuple(merged.values())
+
+
+def _fold_lines(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """Where one cure serves many lines, the costliest stands for them all."""
+    alike = defaultdict(list)
+    for finding in findings:
+        alike[finding.kind, finding.file, finding.advice].append(finding)
+    kept = []
+    for finding in findings:
+        first, *others = alike[finding.kind, finding.file, finding.advice]
+        lines = sorted({other.line for other in others if other.line} - {first.line})
+        if len(lines) < _MOST_ALIKE:
+            kept.append(finding)
+        elif finding is first:
+            listed = f"{', '.join(map(str, lines[:-1]))} and {lines[-1]}"
+            kept.append(replace(first, message=f"{first.message} Lines {listed} have the same cure."))
+    return tuple(kept)

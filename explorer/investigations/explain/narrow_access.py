@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 
-from explorer.investigations.accesses import Access, final_accesses
+from explorer.investigations.accesses import emitted, final_accesses
+from explorer.investigations.accesses.instructions import Instruction, usual_bits
+from explorer.investigations.accesses.widths import bits_of, is_by_engine, kind_of
 from explorer.investigations.explain.finding import Finding, Text
 from explorer.ir.dataflow import reached
-from explorer.ir.operations import Operation, read_operations
+from explorer.ir.operations import Operation
 from explorer.variants.variant import Variant
 
 _NARROW = 32  # Bits.
@@ -17,38 +20,55 @@ _WORTH_SAYING, _WORTH_A_LINE = 1 / 3, 1 / 20
 
 
 def findings(variant: Variant) -> Iterator[Finding]:
-    ttgir = Text(variant, "ttgir")
-    operations = {operation.line: operation for operation in read_operations(ttgir.text)}
-    emitted = dict(final_accesses(variant))
-    everything = {access: operations[access.line] for access in emitted}
-    issued = {access: _instructions(access) * each.repeats for access, each in everything.items()}
-    saved = {
-        access: issued[access] * (1 - access.vector / access.possible) / sum(issued.values())
-        for access in everything
-        if 0 < access.bits <= _NARROW and access.possible > access.vector and not _is_tail(access, everything)
-    }
+    code = emitted(variant)
+    by_threads = [operation for operation in code if not is_by_engine(operation)]
+    if by_threads and not any(code.values()):
+        raise ValueError("It needs the final code, with line information.")
+    shares = _shares(code)
+    narrow = [each for each in by_threads if each.blocks and 0 < usual_bits(code[each]) <= _NARROW]
+    if sum(shares[each] for each in narrow) < _WORTH_SAYING:  # Triton's analysis is then not needed.
+        return
+    copies = defaultdict(list)
+    for operation in narrow:
+        copies[operation.position, operation.repeats].append(operation)
+    # Of an unrolled loop's copies, the first and the last stand for all.
+    found = final_accesses(
+        variant, {each.line for group in copies.values() for each in (group[0], group[-1])}
+    )
+    saved = {}
+    for group in copies.values():
+        operation = min(group[0], group[-1], key=lambda each: found[each.line].bits)
+        access = found[operation.line]
+        if access.possible > access.vector and not (access.limit == "mask" and _is_tail(operation, code)):
+            saved[operation] = sum(shares[each] for each in group) * (1 - access.vector / access.possible)
     if sum(saved.values()) < _WORTH_SAYING:
         return
-    code = {stage: Text(variant, stage) for stage in {each.stage for own in emitted.values() for each in own}}
-    least = min(_WORTH_A_LINE, max(saved.values()))
-    for access, share in saved.items():
-        if share < least or not (advice := access.advice or _on_layout(variant)):
-            continue
-        message = (
-            f"This {access.kind} moves {access.bits} bits at a time, and could move "
-            f"{access.possible * access.element_bits}. {access.cause}"
-        )
-        evidence = [code[each.stage].evidence(each.line) for each in emitted[access][:1]]
-        cost = 1 + share * (3 if access.contiguity == 1 else 16 / access.bits)
-        yield Finding(
-            "narrow-access", access.place, message, advice, cost, (ttgir.evidence(access.line), *evidence)
-        )
+    ttgir, least = Text(variant, "ttgir"), min(_WORTH_A_LINE, max(saved.values()))
+    for operation, share in saved.items():
+        access = found[operation.line]
+        if share >= least and (advice := access.advice or _on_layout(variant)):
+            message = (
+                f"This {access.kind} moves {access.bits} bits at a time, and could move "
+                f"{access.possible * access.element_bits}. {access.cause}"
+            )
+            shown = min(code[operation], key=lambda each: each.bits)
+            evidence = ttgir.evidence(access.line), Text(variant, shown.stage).evidence(shown.line)
+            cost = 1 + share * (3 if access.contiguity == 1 else 16 / access.bits)
+            yield Finding("narrow-access", access.place, message, advice, cost, evidence)
 
 
-def _instructions(access: Access) -> float:
-    if access.limit == "descriptor":  # As many as four warps would need, at 128 bits each.
-        return math.prod(access.shape) * access.element_bits / 128 / 128
-    return max(1, access.elements / access.vector)
+def _shares(code: Mapping[Operation, list[Instruction]]) -> dict[Operation, float]:
+    """Of the memory instructions that a thread runs."""
+    copies = Counter((operation.position, kind_of(operation)) for operation in code)
+    issued = {}
+    for operation, own in code.items():
+        count = len(own) / copies[operation.position, kind_of(operation)]
+        if is_by_engine(operation) and operation.blocks:  # As many as four warps would need, at 128 bits.
+            shape, element = operation.blocks[-1]
+            count = math.prod(shape) * bits_of(element) / 128 / 128
+        issued[operation] = count * operation.repeats
+    total = sum(issued.values()) or 1
+    return {operation: count / total for operation, count in issued.items()}
 
 
 def _arrays(operation: Operation) -> set[str]:
@@ -59,16 +79,15 @@ def _arrays(operation: Operation) -> set[str]:
     return {value.name for value in values if (value.declaration or "").startswith("!tt.ptr")}
 
 
-def _is_tail(access: Access, everything: dict[Access, Operation]) -> bool:
+def _is_tail(own: Operation, code: Mapping[Operation, list[Instruction]]) -> bool:
     """Whether it is for the last block alone, and a wide access in a branch or a loop does the rest."""
-    own = everything[access]
     in_branch = any(each.name == "scf.if" for each in own.ancestors())
-    return access.limit == "mask" and any(
-        other.kind == access.kind
-        and other.bits > access.bits
-        and operation.repeats + in_branch > own.repeats
-        and _arrays(operation) == _arrays(own)
-        for other, operation in everything.items()
+    return any(
+        kind_of(other) == kind_of(own)
+        and usual_bits(instructions) > usual_bits(code[own])
+        and other.repeats + in_branch > own.repeats
+        and _arrays(other) == _arrays(own)
+        for other, instructions in code.items()
     )
 
 

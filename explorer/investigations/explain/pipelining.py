@@ -10,7 +10,8 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 
-from explorer.investigations.accesses import final_accesses
+from explorer.investigations.accesses import emitted, final_accesses
+from explorer.investigations.accesses.instructions import usual_bits
 from explorer.investigations.explain.finding import Cause, Finding, Text
 from explorer.ir.dataflow import reached
 from explorer.ir.operations import Operation, Value, read_operations
@@ -150,9 +151,12 @@ def _why(variant: Variant, loop: Operation, load: Operation, users: list[Operati
 
 
 def _too_narrow(variant: Variant, load: Operation) -> Cause | None:
-    lines = {each.line for each in read_operations(variant.ttgir()) if each.position == load.position}
-    for access, _ in final_accesses(variant):
-        if access.line in lines and access.operation == "tt.load" and 0 < access.bits < 32:
-            why = f"An asynchronous copy needs 32 bits at a time, and it moves {access.bits}. {access.cause}"
-            return Cause(why, access.advice or "Load a larger tile, or use fewer warps.")
+    for operation, own in emitted(variant).items():
+        if operation.position == load.position and operation.name == "tt.load" and usual_bits(own) < 32:
+            (access,) = final_accesses(variant, [operation.line]).values()
+            if access.bits < 32:
+                why = f"It moves {access.bits} bits at a time, and an asynchronous copy needs 32."
+                return Cause(
+                    f"{why} {access.cause}", access.advice or "Load a larger tile, or use fewer warps."
+                )
     return None

@@ -19,6 +19,8 @@ _NEWEST = {
     10: ("tcgen05.mma", "DISABLE_MMA_V5"),
     11: ("tcgen05.mma", "DISABLE_MMA_V5"),
 }
+_WITHOUT = 8  # Roughly how much longer a product takes with no tensor cores.
+_WORTH_SAYING = 1 / 4  # Of the time that all the kernel's products take.
 
 
 def findings(variant: Variant) -> Iterator[Finding]:
@@ -33,16 +35,28 @@ def findings(variant: Variant) -> Iterator[Finding]:
     backend, _, arch = (modules.attribute(ttgir.text, "ttg.target") or "").partition(":")
     warps = int(modules.attribute(ttgir.text, "ttg.num-warps") or 4)
     switch = Cause(f"{step.id} is off.", "Switch it back on.") if step and not step.enabled else None
+    total = sum(map(_work, written.values() or dots))
+    older = sum(map(_work, {written.get(dot.position, dot) for dot in dots})) / total
     for dot in dots:
         original, evidence = written.get(dot.position, dot), (ttgir.evidence(dot.line),)
+        share = _work(original) / total
         if _layout_kind(dot, ttgir.text) == "blocked":
+            if share * _WITHOUT < _WORTH_SAYING:
+                continue
             cause = switch or (
                 _why_none(original, int(arch)) if backend == "cuda" else _why_none_on_amd(original)
             )
             cores = "tensor" if backend == "cuda" else "matrix"
             message = f"This product runs on ordinary arithmetic, not on {cores} cores. {cause.why}"
-            yield Finding("no-tensor-cores", ttgir.place(dot.line), message, cause.advice, 8, evidence)
-        elif backend == "cuda" and int(arch) // 10 in _NEWEST:
+            yield Finding(
+                "no-tensor-cores",
+                ttgir.place(dot.line),
+                message,
+                cause.advice,
+                1 + share * (_WITHOUT - 1),
+                evidence,
+            )
+        elif backend == "cuda" and int(arch) // 10 in _NEWEST and older >= _WORTH_SAYING:
             newest, knob = _NEWEST[int(arch) // 10]
             causes = list(_why_older(original, int(arch), warps))
             if dict(variant.compiler.knobs).get(knob, "0").lower() in ("1", "true", "on"):
@@ -50,7 +64,9 @@ def findings(variant: Variant) -> Iterator[Finding]:
             if causes:
                 why, advice = " ".join(each.why for each in causes), " ".join(each.advice for each in causes)
                 message = f"This product uses mma.sync, an older tensor-core instruction than {newest}. {why}"
-                yield Finding("no-tensor-cores", ttgir.place(dot.line), message, advice, 1.5, evidence)
+                yield Finding(
+                    "no-tensor-cores", ttgir.place(dot.line), message, advice, 1 + share / 2, evidence
+                )
 
 
 def _layout_kind(dot: Operation, text: str) -> str:
@@ -64,6 +80,10 @@ def _layout_kind(dot: Operation, text: str) -> str:
 def _sizes(dot: Operation) -> tuple[int, int, int]:
     left, right = dot.blocks[:2]
     return left.shape[-2], right.shape[-1], left.shape[-1]
+
+
+def _work(dot: Operation) -> int:
+    return math.prod(dot.blocks[0].shape) * dot.blocks[1].shape[-1] * dot.repeats
 
 
 def _unsupported(dot: Operation) -> Cause:
@@ -101,11 +121,11 @@ def _why_older(dot: Operation, arch: int, warps: int) -> Iterator[Cause]:
     if len(shape) > 2:
         yield Cause(f"It is a batch of {math.prod(shape[:-2])}.", "Multiply one pair of 2-D tiles at a time.")
     if m % 64:
-        yield Cause(f"Its left tile has {m} rows.", "Make that at least 64.")
+        yield Cause(f"Its left tile has {m} rows.", "Give it at least 64 rows.")
     if n % 8:
-        yield Cause(f"Its right tile has {n} columns.", "Make that at least 8.")
+        yield Cause(f"Its right tile has {n} columns.", "Give it at least 8 columns.")
     if k < (least := 256 // bits_of(element)):
-        yield Cause(f"It sums over only {k}.", f"Make that at least {least}.")
+        yield Cause(f"It sums over only {k}.", f"Sum over at least {least} at a time.")
     if warps % 4 or (arch >= 100 and warps > 8):
         yield Cause(f"num_warps is {warps}.", "Use num_warps=4 or 8.")
     if arch < 100 and element.startswith("f8") and (dot.number("maxNumImpreciseAcc") or 0) < 32:

@@ -23,6 +23,8 @@ def rows(x, out, starts, width, step, FORM: tl.constexpr):
         start = tl.multiple_of(tl.load(starts + tl.program_id(0)), 16)
     if FORM == "stencil":
         start += 1
+    if FORM == "column":
+        step = 4
     if FORM == "gather":
         columns = tl.load(starts + columns)
     row = tl.load(x + start + columns * step)
@@ -53,6 +55,7 @@ def launched(form="plain", width=1024, step=1, x=X, kernel=rows):
         ({"width": 1000}, "`width = width // 8 * 8`", {"width": 1000, "form": "rounded"}),
         ({"width": 1000, "form": "hinted argument"}, "changes nothing on an argument", {}),
         ({"step": 3}, "The stride `step` is 3", {}),
+        ({"form": "column"}, "lie 4 apart", {}),
         ({"x": X[1:]}, "`x` that starts on 16 bytes", {}),
         ({"form": "loaded"}, "tl.multiple_of(tl.load(...), 16)", {"form": "hinted load"}),
         ({"form": "constant"}, "constant size 1001", {}),

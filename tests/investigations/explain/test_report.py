@@ -2,6 +2,7 @@
 
 import importlib
 import math
+from dataclasses import replace
 
 from explorer.investigations.base import Status
 from explorer.investigations.explain import Finding, explain
@@ -29,6 +30,15 @@ def test_the_most_costly_comes_first_and_repeats_are_merged(monkeypatch):
     assert [each.message for each in report] == ["It cannot launch.", "It spills."]
     assert [each.line for each in report[1].evidence] == [1, 2, 3]
     assert report.status == Status.FAILED
+
+
+def test_many_lines_with_one_cure_are_one_finding(monkeypatch):
+    def spills(*lines):
+        return lambda _: [replace(finding(line), place=Place("add.py", line)) for line in lines]
+
+    assert len(explained_by(monkeypatch, spills(7, 8, 9))) == 3
+    (only,) = explained_by(monkeypatch, spills(7, 8, 9, 10))
+    assert (only.line, only.message) == (10, "It spills. Lines 7, 8 and 9 have the same cure.")
 
 
 def test_a_finding_shows_as_text_json_html_and_beside_its_line(monkeypatch):
