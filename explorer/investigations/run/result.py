@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import json
 import statistics
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +14,7 @@ from explorer.investigations.base import LineNote, Report, Status
 from explorer.pipeline import Place
 from explorer.pipeline.places import with_cell_lines
 from explorer.render import pictures
-from explorer.render.markup import Html, joined, paragraph, table, tag
+from explorer.render.markup import Html, investigation_link, joined, paragraph, table, tag
 from explorer.render.text import duration
 from explorer.running.comparing import ArrayComparison
 
@@ -110,6 +112,9 @@ class RunResult(Report):
         return " · ".join(str(part) for part in parts if part)
 
     def html(self) -> Html:
+        return self._html(live=False)
+
+    def _html(self, live: bool) -> Html:
         rows = [
             (
                 tag("code", each.name),
@@ -124,7 +129,8 @@ class RunResult(Report):
             tag(
                 "figure",
                 tag("figcaption", "Where ", tag("code", each.name), " is wrong"),
-                pictures.wrong_elements(each.wrong),
+                pictures.wrong_elements(each.wrong, functools.partial(_writer, each.name) if live else None),
+                live and tag("p.tx-muted.tx-invitation", "Click a wrong element to see what wrote it."),
             )
             for each in self.comparisons
             if each.count
@@ -142,10 +148,22 @@ class RunResult(Report):
 
     def drawer_html(self) -> Html:
         offer = tag("p", tag("button.tx-button", "Run on the CPU", type="button", data_offer="cpu"))
+        stray = investigation_link("See the access on its array", "values", element="outside")
         printed = tag("pre.tx-listing", self.printed[:20_000])
-        return joined(self.html(), bool(self.printed) and printed, self.runs_on_cpu and offer)
+        return joined(
+            self._html(live=True),
+            self.strayed and tag("p", stray),
+            bool(self.printed) and printed,
+            self.runs_on_cpu and offer,
+        )
 
     def line_notes(self) -> Iterable[LineNote]:
         located = [(self.place, self.message.partition("\n")[0])]
         located += zip(self.warning_places, self.warnings, strict=False)
         return [LineNote(place, "bad", text) for place, text in located if place]
+
+
+def _writer(name: str, index: tuple[int, ...]) -> dict[str, str]:
+    """The attributes of a link to the program and line that wrote an element."""
+    element = f"{name}{list(index)}" if index else name
+    return {"data_tool": "values", "data_inputs": json.dumps({"element": element})}

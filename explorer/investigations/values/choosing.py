@@ -1,0 +1,175 @@
+"""Finds what a person asks for in a recording: a name, a line, or the writer of an element."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from explorer.frontend.arguments import Array
+from explorer.investigations.values.arrays import (
+    element_name,
+    elements_at,
+    first_of,
+    laid_over,
+    lanes_outside,
+)
+from explorer.investigations.values.recording import Recording, number_of
+from explorer.investigations.values.series import ACCESSES, Series
+from explorer.ir.languages.mlir import without_locations
+from explorer.pipeline import Place, unknown_name
+
+# out[3, 5], or pair[0][7] for an array in a tuple
+_ELEMENT = re.compile(r"(.+?)(?:\[([\d, ]*)\])?")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A series, the index of one of its snapshots, and a lane of that to point out."""
+
+    series: Series
+    index: int = 0
+    lane: tuple[int, ...] | None = None
+
+
+def named(recording: Recording, kernel: str, name: str) -> list[Series]:
+    """The kernel's own variable comes before a function's, and an assignment before a parameter."""
+    if name.startswith("%"):
+        return [each for each in recording.values if each.name == name]
+    found = [each for each in recording.variables if name in (each.name, f"{each.function}.{each.name}")]
+    found = [each for each in found if each.function == kernel] or found
+    return [each for each in found if each.kind != "parameter"] or found
+
+
+def why_missing(recording: Recording, name: str) -> str:
+    step = recording.step
+    if name.startswith("%"):
+        # The definition in `%sum = `, `%sum:2 = ` or `(%sum: f32`
+        defines = re.compile(rf"{re.escape(name.partition('#')[0])}(?::\d+)?(?: = |: |, %[^=\n]*= )")
+        having = [each for each, text in recording.history if defines.search(text)]
+        if any(each.name.startswith(f"{name}#") for each in recording.values):
+            return f"{name} has several results. Name one, such as {name}#0."
+        if any(defines.search(without_locations(line)) for line in recording.text.split("\n")):
+            return (
+                f"{name} is not recorded: it is a buffer, a descriptor, an empty tensor, or a single element "
+                "inside another operation."
+            )
+        if having:
+            return f"{name} is not in the IR after {step}: {having[-1]} removed or renamed it."
+        return str(unknown_name("value", name, (each.name for each in recording.values)))
+    if name in recording.lost:
+        by = recording.lost[name]
+        return f"{name} is not in the IR after {step}" + (
+            f": {by} removed it." if by else ", or cannot be told there."
+        )
+    return str(unknown_name("variable", name, (each.name for each in recording.variables)))
+
+
+def choose(
+    recording: Recording, kernel: str, name: str | None, place: Place | None, ir_line: int | None
+) -> Series | None:
+    """A name that is only read at `place` is the one last assigned, or defined, above it."""
+    at_place = [each for each in (*recording.accesses, *recording.variables) if place and each.place == place]
+    kind, _, array = (name or "").partition(" ")
+    if not name:
+        at_line = [each for each in recording.values if each.ir_line == ir_line]
+        return next(iter(at_line or at_place[::-1]), None)
+    if name.startswith("%"):
+        found = named(recording, kernel, name) or named(recording, kernel, f"{name}#0")
+        return next(
+            reversed([each for each in found if each.ir_line <= (ir_line or 0)]), next(iter(found), None)
+        )
+    accesses = [
+        each
+        for each in recording.accesses
+        if kind in ACCESSES and each.kind.startswith(kind) and array in ("", each.name)
+    ]
+    if here := [each for each in at_place if each.name == name and each.kind not in ACCESSES]:
+        return here[-1]
+    above = [
+        each
+        for each in recording.variables
+        if place and each.place and each.place.file == place.file and each.place <= place
+    ]
+    function = max(above, key=lambda each: each.place or ()).function if above else None
+    if earlier := [each for each in above if (each.function, each.name) == (function, name)]:
+        return max(earlier, key=lambda each: each.place or ())
+    return next(
+        iter([each for each in accesses if each in at_place] or named(recording, kernel, name) or accesses),
+        None,
+    )
+
+
+def read_element(text: str, arrays: Sequence[Array]) -> tuple[Array, tuple[int, ...]]:
+    by_name = {array.name: array for array in arrays}
+    found = _ELEMENT.fullmatch(text.strip())
+    name, written = (text, "") if text in by_name or not found else (found[1], found[2] or "")
+    if name not in by_name:
+        raise unknown_name("array", name, by_name)
+    array, index = by_name[name], tuple(int(each) for each in written.replace(",", " ").split())
+    if len(index) != len(array.shape) or any(
+        each >= size for each, size in zip(index, array.shape, strict=False)
+    ):
+        raise ValueError(f"{element_name(name, index)} is not an element of an array of shape {array.shape}.")
+    return array, index
+
+
+def writer_of(recording: Recording, array: Array, index: tuple[int, ...]) -> int | None:
+    """The number of the last program to write an element, or -1. None if the writes were not followed."""
+    owners = recording.owners.get((array.name, True))
+    return int(laid_over(array, owners.programs)[index]) if owners else None
+
+
+def nearest_writer(recording: Recording, array: Array, index: tuple[int, ...]) -> int:
+    """For an element that none wrote: the program that wrote the nearest one before it, or else after."""
+    flat = laid_over(array, recording.owners[array.name, True].programs).reshape(-1)
+    place = int(np.ravel_multi_index(index, array.shape)) if index else 0
+    written = np.concatenate([flat[place::-1], flat[place:]])
+    return max(int(written[(written >= 0).argmax()]), 0)
+
+
+def recorded_writer(recording: Recording, array: Array, index: tuple[int, ...]) -> Series:
+    """The access that the survey saw write an element, even on a trip that was left out."""
+    owners = recording.owners[array.name, True]
+    key = owners.keys[laid_over(array, owners.accesses)[index]]
+    return next(each for each in recording.accesses if each.key == key)
+
+
+def written_by_program(recording: Recording, array: Array) -> np.ndarray:
+    owners = recording.owners.get((array.name, True))
+    if not owners:
+        return np.zeros(array.shape, bool)
+    return np.asarray(
+        laid_over(array, owners.programs) == number_of(recording.program, recording.inputs.grid)
+    )
+
+
+def last_access(
+    recording: Recording, array: Array, index: tuple[int, ...], masked: bool = False
+) -> Choice | None:
+    """The program's last write of an element, or with `masked`, the last that a mask kept from it."""
+    wanted = int(np.ravel_multi_index(index, array.shape)) if index else 0
+    writes = (each for each in recording.accesses if each.kind != "load")
+    times = [(each.times[number][0], number, each) for each in writes for number in range(len(each))]
+    for _, number, series in sorted(times, key=lambda each: each[0], reverse=True):
+        snapshot = series[number]
+        for reach in (each for each in snapshot.reaches if each.array is array):
+            lanes = reach.lanes & (snapshot.active != masked) & (elements_at(array, reach.offsets) == wanted)
+            if lanes.any():
+                return Choice(series, number, first_of(lanes))
+    return None
+
+
+def first_stray(recording: Recording) -> Choice | None:
+    times = [
+        (each.times[number][0], number, each) for each in recording.accesses for number in range(len(each))
+    ]
+    strays = (
+        (series, number, lanes_outside(series[number]))
+        for _, number, series in sorted(times, key=lambda each: each[0])
+    )
+    return next(
+        (Choice(series, number, first_of(lanes)) for series, number, lanes in strays if lanes.any()), None
+    )

@@ -1,0 +1,129 @@
+"""`first_nan` and `first_difference`."""
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+from explorer import explore
+from explorer.investigations.values import first_difference, first_nan
+from tests import kernels
+from tests.explorations import explored, line_of, subtract_instead
+from tests.investigations.values.oracle import TARGETS
+
+
+@triton.jit
+def shares(x, out, width):
+    i = tl.arange(0, 8)
+    at = tl.program_id(0) * width + i
+    row = tl.load(x + at, i < width, 0.0)
+    ones = row / row
+    roots = tl.sqrt(row)
+    total = tl.sum(tl.where(i < width, ones, 0.0))
+    tl.store(out + at, ones * total + tl.maximum(roots, 1.0), i < width)
+
+
+def nan_of(target, **changes):
+    x = np.ones((4, 5), np.float32)
+    for name, (index, number) in changes.items():
+        {"x": x}[name][index] = number
+    return explore(shares, target)[(4,)](x, np.zeros_like(x), 5).first_nan()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_nan_in_a_lane_that_is_never_used_is_no_alarm(target):
+    assert nan_of(target) is None
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_first_nan_is_found_in_any_program_with_its_operands(target):
+    found = nan_of(target, x=((2, 3), 0))
+    assert (found.line, found.program, found.index) == (line_of(shares, "row / row"), (2, 0, 0), (3,))
+    assert "0.0 / 0.0" in found.message
+    assert [each.tolist() for each in found.operands.values()] == [[1, 1, 1, 0, 1, 0, 0, 0]]
+    assert "NaN" in found._repr_html_()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_nan_that_came_with_an_argument_says_so(target):
+    found = nan_of(target, x=((3, 1), np.nan))
+    assert (found.argument, found.line, found.program) == ("x", line_of(shares, "tl.load"), (3, 0, 0))
+    assert "x[3, 1]" in found.message
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_nan_that_a_maximum_swallows_is_found(target):
+    found = nan_of(target, x=((1, 4), -4))
+    assert (found.line, found.program) == (line_of(shares, "tl.sqrt"), (1, 0, 0))
+    assert "reaches no array" in found.message
+
+
+@triton.jit
+def drifts(x, out, n):
+    total = tl.zeros((2,), tl.float32)
+    for k in range(n):
+        term = tl.load(x + k * 2 + tl.arange(0, 2))
+        if k % 2 == 0:
+            total += term
+    tl.store(out + tl.arange(0, 2), total, tl.arange(0, 2) == 1)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_nan_is_followed_through_trips_that_a_recording_leaves_out(target):
+    x = np.ones((3001, 2), np.float32)
+    x[2, 0], x[4, 0], x[10, 1], x[1500, 1] = np.inf, -np.inf, np.inf, -np.inf
+    found = explore(drifts, target)[(1,)](x, np.zeros(2, np.float32), 3001).first_nan()
+    assert (found.line, found.index) == (line_of(drifts, "total += term"), (1,))
+    assert found.trip == 751  # Of the addition, which every other trip skips.
+    assert "inf + -inf" in found.message
+
+
+@triton.jit
+def gathers(x, out):
+    tl.atomic_add(out, tl.load(x + tl.program_id(0)))
+
+
+def test_a_nan_that_no_value_holds_is_not_passed_over():
+    ex = explore(gathers)[(2,)](np.array([np.inf, -np.inf], np.float32), np.zeros(1, np.float32))
+    with pytest.warns(UserWarning, match=r"NaN in out\[0\]"):
+        assert ex.first_nan() is None
+    assert first_nan(ex.variant).status.name == "UNCHECKED"
+
+
+def multiply_instead(text):
+    return text.replace("arith.subf", "arith.mulf")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_first_difference_is_the_changed_line_and_not_a_later_one(target):
+    ex = explored("layer_norm", target, width=40, block=16)
+    found = ex.with_pass(multiply_instead, "cse#1").values(2).first_difference(ex.values(2))
+    assert (found.name, found.line, found.trip) == ("centred", line_of(kernels.layer_norm, "centred ="), 1)
+    assert found.ours[0] != found.theirs[0]
+
+
+def test_rounding_is_no_difference():
+    ex = explored("softmax", width=27)
+    ours, theirs = ex.values(3), ex.with_options(preset="reference").values(3)
+    assert not np.array_equal(ours["weights"], theirs["weights"])
+    assert ours.first_difference(theirs) is None
+    with pytest.raises(ValueError, match="different programs"):
+        ours.first_difference(ex.values(2))
+
+
+def test_a_difference_on_a_line_with_no_variable_is_found_at_its_store():
+    ex = explored("softmax", width=27)
+    edited = ex.edited("cse#1", ex.after("cse#1").replace("arith.divf", "arith.mulf"))
+    found = edited.values(3).first_difference(ex.values(3))
+    assert (found.name, found.line) == ("out", line_of(kernels.softmax, "tl.store"))
+
+
+def test_the_command_finds_the_program_and_follows_a_change_in_linalg():
+    x, y = np.ones(1000, np.float32), np.zeros(1000, np.float32)
+    y[600] = 1
+    ex = explore(kernels.add)[(4,)](x, y, np.zeros_like(x), 1000, BLOCK=256)
+    found = first_difference(ex.with_pass(subtract_instead, "fuse-elementwise").variant).found
+    assert (found.name, found.program, found.index) == ("total", (2, 0, 0), (600 - 512,))
+    with pytest.raises(ValueError, match="nothing to compare with"):
+        first_difference(ex.variant)
