@@ -125,8 +125,8 @@ def _timers(callee: tuple[int, ...], code: tuple[int, ...]) -> Iterator[int]:
         return address
 
     linking.LIBC.pthread_key_create(ctypes.byref(key), None)
-    callback = ctypes.c_void_p.from_buffer(enrol).value
-    sampler[:] = (*callee, callback, key.value, *code, *_REGISTERS[platform.machine()])
+    callback = ctypes.c_void_p.from_buffer(enrol).value or 0
+    sampler[:] = [*callee, callback, key.value, *code, *_REGISTERS[platform.machine()]]
     _handle_with(_runtime()["on_tick"])
     try:
         yield ctypes.addressof(sampler)

@@ -134,7 +134,7 @@ class Profile(Report):
             (_percent(share), f"{describe(reason).words} ({reason}). {_advice(reason, share)}")
             for reason, share in _leading(self.stalls)
         ]
-        parts = [self._headline, *map(aligned, (lines, stalls, instructions)), *self.notes]
+        parts = [self._headline, aligned(lines), aligned(stalls), aligned(instructions), *self.notes]
         return "\n\n".join(filter(None, parts))
 
     def html(self) -> Html:

@@ -103,7 +103,7 @@ class _Setting(ctypes.Structure):
 
 def load(path: Path) -> Any:
     try:
-        return ctypes.CDLL(path)
+        return ctypes.CDLL(str(path))
     except OSError as error:
         raise LaunchError(f"Profiling a GPU needs CUPTI, which cannot be loaded: {error}") from None
 
