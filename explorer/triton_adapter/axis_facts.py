@@ -19,7 +19,7 @@ from explorer.triton_adapter.actions import Passes
 from explorer.triton_adapter.recording import NativeCall
 from explorer.triton_adapter.ttgir import Definition, Tensor, Ttgir
 
-# What a launch could tell Triton of an argument: that it is a multiple of 16, or that it is 1.
+# What a launch could tell Triton of an integer: that it is a multiple of 16, or that it is 1.
 Promise = Literal["divisible", "one"]
 
 # [tritongpu-coalesce]: Considering op: %5 = tt.load %4 {explorer.probe = "address7"} : tensor<...>
@@ -52,13 +52,15 @@ def facts_of(
     ttgir: Ttgir,
     operations: Sequence[Operation],
     accesses: Mapping[int, Operands],
-    promises: Mapping[str, Promise] | None = None,
+    promises: Mapping[Value, Promise] | None = None,
 ) -> dict[int, AxisFacts]:
-    """The facts of the access on each line, were those promises made of the kernel's arguments."""
+    """The facts of the access on each line, were those promises made of arguments and loaded integers."""
     if not accesses:
         return {}
     lines = _pruned(ttgir, operations, accesses)
-    lines = [_promised(line, promises or {}) if "tt.func public" in line else line for line in lines]
+    for value, promise in (promises or {}).items():
+        index = value.operation.line - 1
+        lines[index] = _promised(lines[index], value, promise)
     for line, operands in accesses.items():
         lines[line - 1] = "\n".join([*_probes(line, operands), lines[line - 1]])
     logged = {
@@ -119,16 +121,18 @@ def _deciding(operation: Operation) -> list[Value]:
     return [] if is_plain and operation.name != "scf.if" else operation.operands
 
 
-def _promised(header: str, promises: Mapping[str, Promise]) -> str:
-    for name, promise in promises.items():
-        # %n: i32 {tt.divisibility = 4 : i32}
-        if found := re.search(rf"{re.escape(name)}: (i\d+|!tt\.ptr<[^>]*>)(?: \{{[^}}]*\}})?", header):
-            if promise == "one":
-                header = header.replace(found[0], f"{name}.unused: {found[1]}")
-                header += f"\n{name} = arith.constant 1 : {found[1]}"
-            else:
-                header = header.replace(found[0], f"{name}: {found[1]} {{tt.divisibility = 16 : i32}}")
-    return header
+def _promised(line: str, value: Value, promise: Promise) -> str:
+    name, unused = value.name, f"%explorer.unused{value.operation.line}.{value.name[1:]}"
+    # %start = tt.load %5 : !tt.ptr<i32>
+    if loaded := re.fullmatch(r"\s*\S+ = (tt\.load.* : !tt\.ptr<(i\d+)>)", line):
+        scale = f"{unused}.scale = arith.constant 16 : {loaded[2]}"
+        return f"{unused} = {loaded[1]}\n{scale}\n{name} = arith.muli {unused}, {unused}.scale : {loaded[2]}"
+    # %n: i32 {tt.divisibility = 4 : i32}
+    if not (found := re.search(rf"{re.escape(name)}: (i\d+|!tt\.ptr<[^>]*>)(?: \{{[^}}]*\}})?", line)):
+        return line
+    if promise == "one":
+        return line.replace(found[0], f"{unused}: {found[1]}") + f"\n{name} = arith.constant 1 : {found[1]}"
+    return line.replace(found[0], f"{name}: {found[1]} {{tt.divisibility = 16 : i32}}")
 
 
 def _probes(line: int, operands: Operands) -> Iterator[str]:

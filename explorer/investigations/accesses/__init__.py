@@ -33,9 +33,13 @@ def emitted(variant: Variant) -> dict[Operation, list[Instruction]]:
     operations, stages = read_operations(variant.ttgir()), variant.compile().stages
     stage = next((stage for stage in ("ptx", "amdgcn") if stage in stages), None)
     instructions = read_instructions(stage, stages[stage]) if stage else {}
-    return {
-        each: instructions.get((each.position, kind_of(each)), []) for each in filter(is_access, operations)
-    }
+    found = {}
+    for operation in filter(is_access, operations):
+        # An exchange whose result is unused may become a store, and an addition of 0 a load.
+        kinds = ("atomic", "store", "load") if kind_of(operation) == "atomic" else (kind_of(operation),)
+        own = (instructions.get((operation.position, kind)) for kind in kinds)
+        found[operation] = next(filter(None, own), [])
+    return found
 
 
 def final_accesses(variant: Variant, only: Collection[int] | None = None) -> dict[int, Access]:

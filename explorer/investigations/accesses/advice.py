@@ -12,17 +12,18 @@ from explorer.ir.dataflow import reached
 from explorer.ir.operations import Operation, Value
 from explorer.triton_adapter.axis_facts import Operands, Promise
 
+# An argument's "i32" or "!tt.ptr<f16>", or "tt.load %5 : !tt.ptr<i32>"
+_PROMISABLE = re.compile(r"^(?:i32|i64|!tt\.ptr)|^tt\.load.* : !tt\.ptr<i(?:32|64)>")
+_LAST_BLOCK = "mask only the last block, in a branch of its own"
 _HINT = "tl.multiple_of works on a computed value, and changes nothing on an argument."
 _ALONG_MEMORY = "Lay the array out so that neighbours are adjacent, or work on a tile that runs along memory."
 
 
 @dataclass
 class Suspects:
-    promises: dict[str, Promise] = field(default_factory=dict)  # By an argument's name in the IR.
-    pointers: list[str] = field(default_factory=list)  # Those of them that are pointers.
+    promises: dict[Value, Promise] = field(default_factory=dict)  # Of arguments, and of loaded integers.
     sizes: list[int] = field(default_factory=list)  # Constants that are strides or bounds.
     step: int = 0  # The constant by which neighbours lie apart, if no axis is contiguous.
-    loaded: bool = False  # A scalar from memory.
     is_shifted: bool = False  # By a constant, as in a stencil, which nothing can cure.
 
 
@@ -36,15 +37,11 @@ def suspects_of(
     def blame(value: Value) -> Iterable[Value]:
         """Notes what the value itself is to blame for, and gives the values to look at next."""
         definer = value.operation
-        if _is_argument(value):
-            is_pointer = "!tt.ptr" in (value.declaration or "")
-            if not _is_even(value, run) and (
-                is_pointer or re.match(r"i(?:32|64)\b", value.declaration or "")
+        if _is_argument(value) or _is_loaded(value):
+            if _PROMISABLE.search(value.declaration or f"{definer.name}{definer.text}") and not _is_even(
+                value, run
             ):
-                suspects.promises.setdefault(value.name, "divisible")
-                suspects.pointers += [value.name] * is_pointer
-        elif _is_loaded(value):
-            suspects.loaded |= not definer.blocks and not _is_even(value, run)
+                suspects.promises.setdefault(value, "divisible")
         elif definer.name == "arith.muli":
             if any(_is_even(factor, run) for factor in value.sources):
                 return ()
@@ -73,41 +70,44 @@ def suspects_of(
         if least.constant:
             suspects.step = least.constant
         else:
-            suspects.promises[least.name] = "one"
+            suspects.promises[least] = "one"
     return suspects
 
 
 def advise(access: Access, suspects: Suspects, allowed: int, arguments: Mapping[str, int]) -> Access:
     """`allowed` is the vector that Triton's analysis gave, with the suspects' promises made."""
     if allowed > access.vector:
-        names = list(suspects.promises)
-        strides = [name for name in names if suspects.promises[name] == "one"]
-        sizes = {
-            name[1:]: arguments.get(name[1:]) for name in names if name not in (*strides, *suspects.pointers)
-        }
+        sizes, sentences = {}, []
+        for value, promise in suspects.promises.items():
+            name = value.name[1:]
+            if _is_loaded(value):
+                sentences.append(_on_loaded(access))
+            elif promise == "one":
+                sentences.append(_on_stride(name, arguments.get(name)))
+            elif (value.declaration or "").startswith("!tt.ptr"):
+                sentences.append(f"Pass a `{name}` that starts on 16 bytes: a slice may not.")
+            else:
+                sizes[name] = arguments.get(name)
         on_sizes, factor = _on_sizes(sizes, access)
-        sentences = [
-            *(_on_stride(name[1:], arguments.get(name[1:])) for name in strides),
-            *(f"Pass a `{name[1:]}` that starts on 16 bytes: a slice may not." for name in suspects.pointers),
-            *on_sizes,
-        ]
-        return replace(access, advice=" ".join(sentences), possible=min(access.possible, allowed, factor))
+        advice = " ".join(dict.fromkeys([*sentences, *on_sizes]))
+        return replace(access, advice=advice, possible=min(access.possible, allowed, factor))
     if suspects.step == 2:
         return replace(access, advice="It takes every second element. Move pairs, with tl.split or tl.join.")
     if suspects.step > 2:
         return replace(access, advice=f"Its elements lie {suspects.step:,} apart. {_ALONG_MEMORY}")
-    if suspects.is_shifted or (access.limit == "contiguity" and not suspects.sizes):
-        return _without_cure(access)
-    if suspects.loaded:
-        return replace(
-            access,
-            advice="It depends on a value from memory. If that is always a multiple of 16, say so where it "
-            "is loaded: `start = tl.multiple_of(tl.load(...), 16)`.",
-        )
-    if suspects.sizes and not suspects.promises.keys() - suspects.pointers:
-        sizes = [str(size) for size in dict.fromkeys(suspects.sizes)]
-        return replace(access, advice=f"Pad the constant size {_listed(sizes)} to a multiple of 16.")
+    if suspects.sizes and not suspects.is_shifted:
+        constants = _listed([str(size) for size in dict.fromkeys(suspects.sizes)])
+        return replace(access, advice=f"Pad the constant size {constants} to a multiple of 16.")
     return _without_cure(access)
+
+
+def _on_loaded(access: Access) -> str:
+    if access.limit == "mask":
+        return f"Its bound comes from memory, so {_LAST_BLOCK}."
+    return (
+        "It depends on a value from memory. If that is always a multiple of 16, say so where it is loaded: "
+        "`start = tl.multiple_of(tl.load(...), 16)`."
+    )
 
 
 def _without_cure(access: Access) -> Access:
@@ -149,7 +149,7 @@ def _on_sizes(sizes: Mapping[str, int | None], access: Access) -> tuple[list[str
             f"begin the kernel with `{code}`. tl.multiple_of changes nothing on an argument."
         )
     if padded:
-        tail = ", or mask only the last block, in a branch of its own" if access.limit == "mask" else ""
+        tail = f", or {_LAST_BLOCK}" if access.limit == "mask" else ""
         sentences.append(f"Pad the arrays so that {multiples(padded, 'now ')} of 16{tail}.")
     return sentences, factor
 

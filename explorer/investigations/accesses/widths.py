@@ -66,7 +66,7 @@ def read_accesses(text: str, arguments: Mapping[str, int], only: Collection[int]
                 suspects[line] = suspects_of(rows[line], operation, operands[line], arguments)
 
     # Advice that names an argument is tried first, on Triton's own analysis.
-    promises = {name: what for each in suspects.values() for name, what in each.promises.items()}
+    promises = {value: what for each in suspects.values() for value, what in each.promises.items()}
     tried = {line: operands[line] for line, each in suspects.items() if each.promises}
     promised = facts_of(ttgir, operations, tried, promises)
     for line, each in suspects.items():
@@ -139,6 +139,8 @@ def _measure(access: Access, operation: Operation, layout: Layout, facts: AxisFa
         "mask": f"The mask is uniform only in runs of {constancy}.",
         "layout": f"The layout gives a thread runs of only {per_thread} along axis {axis}.",
     }
+    if max(facts.contiguity) == 1:
+        causes["contiguity"] = "No two of its addresses are known to be adjacent."
     elements = 2 ** sum(map(any, layout.register_bases))
     possible = max(vector, min(min(widest, _USUAL_WIDEST) // bits, elements))
     advice = ""

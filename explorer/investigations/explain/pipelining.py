@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 
 from explorer.investigations.accesses import emitted, final_accesses
 from explorer.investigations.accesses.instructions import usual_bits
+from explorer.investigations.accesses.widths import is_by_engine
 from explorer.investigations.explain.finding import Cause, Finding, Text
 from explorer.ir.dataflow import reached
 from explorer.ir.operations import Operation, Value, read_operations
@@ -142,20 +143,20 @@ def _why(variant: Variant, loop: Operation, load: Operation, users: list[Operati
             "Compute that value afresh on each trip, from the loop's counter.",
             loop.body[-1].line,
         )
-    if not is_amd and (narrow := _too_narrow(variant, load)):
+    if narrow := _too_narrow(variant, load):
         return narrow
     return Cause(
-        "The scheduler gave it no earlier stage than its use.",
-        "The pipeliner takes a tile that goes into products in one layout. Try loading it once for each use.",
+        "The scheduler gave it no earlier stage than its use, for no reason that the IR shows.",
+        "Load it by hand one trip ahead: before the loop, and then at the end of each trip.",
     )
 
 
 def _too_narrow(variant: Variant, load: Operation) -> Cause | None:
     for operation, own in emitted(variant).items():
-        if operation.position == load.position and operation.name == "tt.load" and usual_bits(own) < 32:
+        if operation.position == load.position and not is_by_engine(operation) and usual_bits(own) < 32:
             (access,) = final_accesses(variant, [operation.line]).values()
             if access.bits < 32:
-                why = f"It moves {access.bits} bits at a time, and an asynchronous copy needs 32."
+                why = f"It moves {access.bits} bits at a time, and the pipeliner takes none under 32."
                 return Cause(
                     f"{why} {access.cause}", access.advice or "Load a larger tile, or use fewer warps."
                 )

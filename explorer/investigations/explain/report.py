@@ -46,7 +46,10 @@ class Explanation(Report):
         return tag("div.tx-stack", map(_draw, self), map(paragraph, self._closing))
 
     def line_notes(self) -> Iterable[LineNote]:
-        return [LineNote(each.place, "bad", f"{each.message} {each.advice}") for each in self if each.place]
+        for finding in self:
+            if finding.place:
+                yield LineNote(finding.place, "bad", finding.message)
+                yield LineNote(finding.place, "plain", finding.advice)
 
 
 def _draw(finding: Finding) -> Html:

@@ -109,4 +109,5 @@ def test_a_loop_without_a_product_counts_only_if_it_asks_for_stages():
 @pytest.mark.versions
 def test_amd_has_its_own_scheduler():
     assert len(found(launched(target="hip:gfx942", num_stages=1), "not-pipelined")) == 2
+    assert "`K` (now 255)" in found(launched(K=255, target="hip:gfx942"), "not-pipelined")[0].advice
     assert not found(launched(target="hip:gfx942", num_stages=2), "not-pipelined")

@@ -46,7 +46,7 @@ def test_a_finding_shows_as_text_json_html_and_beside_its_line(monkeypatch):
     assert str(report) == "add.py:7: spills\n  <b>It</b> spills.\n  Use more warps."
     assert report.as_json()["findings"][0].items() >= {"kind": "spills", "line": 7}.items()
     assert "<b>It" not in report.html() and 'data-stage="ttir" data-line="1"' in report.html()
-    assert [note.where for note in report.line_notes()] == [HERE]
+    assert [(note.where, note.text) for note in report.line_notes()][1:] == [(HERE, "Use more warps.")]
 
 
 def test_what_could_not_be_checked_is_not_called_sound(monkeypatch):
