@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from explorer.investigations.profile import Profile, profile
 from explorer.investigations.resources import resources
 from explorer.investigations.run import RunResult, run
 from explorer.investigations.sweep import Sweep, sweep
+from explorer.investigations.tune import Tuning, tune
 from explorer.pipeline import Failure, Pipeline, StepResult, Trace, unknown_name
 from explorer.render.diffs import DrawableDiff
 from explorer.running.specialisation import TIMEOUT
@@ -249,6 +251,11 @@ class Exploration:
     def sweep(self, seconds: float = 0.1, timeout: float = TIMEOUT, **values: Iterable[Any]) -> Sweep:
         """Check and time every combination of constexprs and options: by default, the autotuner's configs."""
         return sweep(self.variant, values, seconds, timeout)
+
+    def tune(self, seconds: float = 60, timeout: float = TIMEOUT, **lists: Iterable[Any]) -> Tuning:
+        """Search options, configs, `lists` of values and pass switches for what is right and faster."""
+        found = tune(self.variant, seconds, lists, timeout)
+        return replace(found, best=Exploration(found.variant) if found.changes else self)
 
     def inside_llvm(self) -> LlvmPasses:
         """The passes within the llvm-O3 step that changed something."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from explorer.investigations.base import SECONDS, TIME_LIMIT, Input, Question, Report, Status, investigation
+from explorer.investigations.left_out import draw_left_out, passes_left_out, words_on_left_out
 from explorer.investigations.resources import figures_in, format_amount
 from explorer.investigations.run.result import RunResult
 from explorer.investigations.run.verdict import check
@@ -54,6 +55,7 @@ class Ablation(Report):
     rows: tuple[Worth, ...]
     verdict: str = "unchecked"  # Of the run with nothing off.
     warnings: tuple[str, ...] = ()  # What to know before believing the table.
+    left_out: tuple[str, ...] = ()  # Passes that change this kernel, and are not optimisations.
 
     @property
     def status(self) -> Status:
@@ -83,9 +85,8 @@ class Ablation(Report):
         )
         idle = ", ".join(row.label for row in self.rows if row.status == "same code")
         footer = textwrap.fill(f"The code is the same without {idle}.", 100, break_on_hyphens=False)
-        return "\n".join(
-            [*self.warnings, aligned([head, baseline, *rows]), *self._remarks, *[footer] * bool(idle)]
-        )
+        footers = filter(None, [idle and footer, words_on_left_out(self.left_out)])
+        return "\n".join([*self.warnings, aligned([head, baseline, *rows]), *self._remarks, *footers])
 
     @property
     def _remarks(self) -> list[str]:
@@ -143,6 +144,7 @@ class Ablation(Report):
             map(paragraph, self._remarks),
             listed("Leave the final code the same", "same code"),
             listed("Cannot be off", "fails"),
+            draw_left_out(self.left_out),
         )
 
 
@@ -213,7 +215,8 @@ def ablate_pipeline(
     if any(step.id in groups for step in replaced):
         warnings.append(f"Passes before {replacement} seem to do nothing, because that replaces their work.")
     metric, verdict = ("seconds", timer.first.verdict) if timer else ("instructions", "unchecked")
-    return Ablation(metric, baseline, own, noise, tuple(rated), verdict, tuple(warnings))
+    left_out = () if selectors else passes_left_out(pipeline, whole)
+    return Ablation(metric, baseline, own, noise, tuple(rated), verdict, tuple(warnings), left_out)
 
 
 def _doubts(whole: RunResult) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from explorer.investigations.base import ATOL, RTOL, TIME_LIMIT, Question, Report, Status, investigation
+from explorer.investigations.left_out import draw_left_out, passes_left_out, words_on_left_out
 from explorer.investigations.run.result import SIGNS, STATUSES, RunResult
 from explorer.investigations.run.verdict import check
 from explorer.pipeline import Pipeline, Step, Trace, only_step
@@ -41,6 +42,7 @@ class Bisection(Report):
     is_edit: bool = False  # The blame is on the edit after `step`, and not on its pass.
     warnings: tuple[str, ...] = ()  # Reasons to doubt the runs that matched.
     notes: tuple[str, ...] = ()  # The variant's.
+    left_out: tuple[str, ...] = ()  # Passes that ran in every try, if it is wrong and none is blamed.
 
     also_in_json = ("diff",)
 
@@ -58,6 +60,9 @@ class Bisection(Report):
         )
 
     def __str__(self) -> str:
+        return f"{self._words()}\n{words_on_left_out(self.left_out)}".rstrip()
+
+    def _words(self) -> str:
         return "\n".join(
             [self.message, *(each for each in (*self.warnings, *self.notes) if each not in self.message)]
         )
@@ -96,7 +101,8 @@ class Bisection(Report):
             tag(
                 "p.tx-headline", self._headline(), data_verdict="mismatch" if self.verdict in _WRONG else None
             ),
-            tag("p.tx-message", str(self)),
+            tag("p.tx-message", self._words()),
+            draw_left_out(self.left_out),
             len(tries) > 1
             and tag("details", tag("summary.tx-muted", f"{len(tries)} runs"), tag("ol", tries)),
             diff is not None and diff.html(),
@@ -201,7 +207,8 @@ def _conclusion(search: _Search, right: int, wrong: int, off: list[str]) -> Bise
         message = (
             f"The result is wrong even with every optimisation off{rest}, so look at the kernel itself, "
         )
-        return search.conclude(None, f"{message}its arguments or the reference{others}. {result.message}")
+        found = search.conclude(None, f"{message}its arguments or the reference{others}. {result.message}")
+        return replace(found, left_out=passes_left_out(search.pipeline, trace))
 
     culprit, doubtful = search.suspects[wrong - 1], search.suspects[right : wrong - 1]
     message = f"The result is right before {culprit}, and wrong with it. {result.message}"

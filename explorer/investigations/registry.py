@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
-from explorer.investigations import ablate, accesses, bench, bisect, explain, layout, resources, run, sweep
+from explorer.investigations import (
+    ablate,
+    accesses,
+    bench,
+    bisect,
+    explain,
+    layout,
+    resources,
+    run,
+    sweep,
+    tune,
+)
 from explorer.investigations.base import Investigation, Report
 from explorer.investigations.llvm import passes, remarks
 from explorer.investigations.profile import profile
@@ -19,6 +30,7 @@ _ALL: list[Investigation[..., Report]] = [
     bench.bench,
     sweep.sweep,
     ablate.ablate,
+    tune.tune,
     passes.inside_llvm,
 ]
 INVESTIGATIONS = {each.name: each for each in _ALL}

@@ -172,16 +172,21 @@ def _draw_check(point: Point) -> Html:
     return tag(style, f"{SIGNS[point.verdict]} {point.verdict}", title=point.message)
 
 
-def combinations(values: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
+def lists_of(values: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
     axes = {}
     for name, axis in values.items():
         axes[name] = [] if isinstance(axis, str) or not isinstance(axis, Iterable) else list(axis)
         if not axes[name]:
             raise ValueError(f"Give {name} a list of the values to try, not {axis!r}.")
+    return axes
+
+
+def combinations(values: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
+    axes = lists_of(values)
     return [dict(zip(axes, chosen, strict=True)) for chosen in itertools.product(*axes.values())]
 
 
-def _read_lists(typed: Sequence[str]) -> dict[str, list[Any]]:
+def read_lists(typed: Sequence[str]) -> dict[str, list[Any]]:
     lists = (each.partition("=") for each in typed)
     return {name: [typed_value(one) for one in text.split(",") if one.strip()] for name, _, text in lists}
 
@@ -189,7 +194,7 @@ def _read_lists(typed: Sequence[str]) -> dict[str, list[Any]]:
 _VALUES = Input(
     "values",
     "such as BLOCK=64,128; by default, the autotuner's configs",
-    _read_lists,
+    read_lists,
     many=True,
     field="settings",
 )

@@ -13,9 +13,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -189,7 +189,7 @@ class WorkerPool:
     """Lends an idle worker to each call, or starts one, so threads never wait for each other."""
 
     def __init__(self, interpreting: bool = False) -> None:
-        self._interpreting = interpreting
+        self._interpreting, self._idle_limit = interpreting, _IDLE_LIMIT
         self._forget()
         os.register_at_fork(after_in_child=self._forget)
         atexit.register(self.close)
@@ -204,6 +204,23 @@ class WorkerPool:
         with self._lock:
             if all(worker.knobs != knobs for worker in self._idle):
                 self._keep(self._start(knobs))
+
+    @contextmanager
+    def widened(self, count: int, knobs: Knobs | None = None) -> Iterator[None]:
+        """Has this many workers ready, for a block whose threads all call."""
+        knobs = tritons.chosen_knobs() if knobs is None else knobs
+        try:
+            with self._lock:
+                self._idle_limit += count
+                for _ in range(count - sum(worker.knobs == knobs for worker in self._idle)):
+                    self._idle.insert(0, self._start(knobs))
+            yield
+        finally:
+            with self._lock:
+                self._idle_limit -= count
+                idle, self._idle = self._idle, []
+                for worker in idle:
+                    self._keep(worker)
 
     def call(
         self,
@@ -250,8 +267,8 @@ class WorkerPool:
     def _keep(self, worker: _Worker) -> None:
         self._idle.append(worker)
         alike = [each for each in self._idle if each.triton == worker.triton]
-        if len(alike) > _IDLE_LIMIT or len(self._idle) > 2 * _IDLE_LIMIT:
-            oldest = (alike if len(alike) > _IDLE_LIMIT else self._idle)[0]
+        if len(alike) > self._idle_limit or len(self._idle) > 2 * self._idle_limit:
+            oldest = (alike if len(alike) > self._idle_limit else self._idle)[0]
             self._idle.remove(oldest)
             oldest.end()
 

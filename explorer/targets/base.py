@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -38,6 +39,10 @@ class PlacedInputs:
     def address(self, array: Array) -> int:
         """The host address that the kernel's pointer has."""
         return self.regions[array.region].ctypes.data + array.offset
+
+
+# `Target.time` for one piece of code. It crosses from worker to worker.
+Timer = Callable[[PlacedInputs, tuple[int, ...], float], list[float]]
 
 
 @dataclass(frozen=True)
@@ -110,6 +115,10 @@ class Target(ABC):
         The regions numbered in `written` are put back before each launch, since a kernel may not be
         repeatable on its own output. Warm-up is not counted.
         """
+
+    def timer(self, program: Program, trace: Trace) -> Timer:
+        """In the worker: does the work that timing needs and that can be done away from the device."""
+        return functools.partial(self.time, program, trace)
 
     def sample(
         self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float

@@ -8,10 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from explorer.frontend.arguments import Descriptor
 from explorer.frontend.program import Program
 from explorer.pipeline import Step, Trace
-from explorer.targets.base import PlacedInputs, Samples
+from explorer.targets.base import PlacedInputs, Samples, Timer
 from explorer.targets.gpu import binary, driver, resources, sampling
 from explorer.targets.gpu.launch import DeviceLaunch
 from explorer.targets.gpu.target import RecordedTarget
@@ -67,8 +66,12 @@ class CudaTarget(RecordedTarget):
     def time(
         self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
     ) -> list[float]:
-        with self._loaded(program, trace, call) as launch:
-            return launch.time(written, budget)
+        return self.timer(program, trace)(call, written, budget)
+
+    def timer(self, program: Program, trace: Trace) -> Timer:
+        return functools.partial(
+            _time, self.binary(program, trace), program, self._tensor_maps(program, trace)
+        )
 
     def sample(
         self, program: Program, trace: Trace, call: PlacedInputs, written: tuple[int, ...], budget: float
@@ -81,8 +84,23 @@ class CudaTarget(RecordedTarget):
 
     @contextlib.contextmanager
     def _loaded(self, program: Program, trace: Trace, call: PlacedInputs) -> Iterator[DeviceLaunch]:
-        tensor_maps = []
-        if any(isinstance(argument, Descriptor) for argument in call.arguments):
-            tensor_maps = modules.tensor_maps(self.triton_target, trace.stages["ttgir"])
+        tensor_maps = self._tensor_maps(program, trace)
         with contextlib.ExitStack() as cleanup:
             yield DeviceLaunch(self.binary(program, trace), program.parameters, tensor_maps, call, cleanup)
+
+    def _tensor_maps(self, program: Program, trace: Trace) -> list[dict[str, Any]]:
+        if any(parameter.type.startswith("tensordesc") for parameter in program.parameters):
+            return modules.tensor_maps(self.triton_target, trace.stages["ttgir"])
+        return []
+
+
+def _time(
+    code: binary.Binary,
+    program: Program,
+    tensor_maps: list[dict[str, Any]],
+    call: PlacedInputs,
+    written: tuple[int, ...],
+    budget: float,
+) -> list[float]:
+    with contextlib.ExitStack() as cleanup:
+        return DeviceLaunch(code, program.parameters, tensor_maps, call, cleanup).time(written, budget)

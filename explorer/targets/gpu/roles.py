@@ -1,4 +1,4 @@
-"""What switching a pass off means. The pass lists come from Triton; a pass not named here is a lowering."""
+"""What switching a pass off means. The pass lists come from Triton, and each of its passes is named here."""
 
 from __future__ import annotations
 
@@ -63,6 +63,47 @@ OPTIMISATIONS = {
     "tritongpu-schedule-loops",
 }
 
+# Some kernels need these, to compile or to be right. A pass that has no role is treated as one of them.
+LOWERINGS = {
+    "allocate-amdgpu-shared-memory",
+    "allocate-shared-memory-nv",
+    "convert-arith-to-llvm",
+    "convert-builtin-func-to-llvm",
+    "convert-cf-to-llvm",
+    "convert-index-to-llvm",
+    "convert-nv-gpu-to-llvm",
+    "convert-nvvm-to-llvm",
+    "convert-scf-to-cf",
+    "convert-warp-pipeline",
+    "convert-warp-specialize-to-llvm",
+    "enable-line-info",
+    "gluon-infer-coalesced-encodings",
+    "gluon-inline",
+    "gluon-resolve-auto-encodings",
+    "inline",
+    "reconcile-unrealized-casts",
+    "triton-amdgpu-convert-warp-specialize-to-llvm",
+    "triton-nvidia-check-matmul-two-cta",
+    "triton-nvidia-gpu-assign-cga-layouts",
+    "triton-nvidia-gpu-cluster-barrier-mbar-allocator",
+    "triton-nvidia-gpu-lower-clc",
+    "triton-nvidia-gpu-plan-cta",
+    "triton-nvidia-gpu-remove-tmem-tokens",
+    "triton-nvidia-mma-lowering",
+    "triton-nvidia-optimize-descriptor-encoding",
+    "triton-nvidia-tma-lowering",
+    "triton-rewrite-tensor-descriptor-to-pointer",
+    "triton-rewrite-tensor-pointer",
+    "triton-tensor-memory-allocation",
+    "tritonamdgpu-coalesce-async-copy",
+    "tritonamdgpu-convert-tensor-ops",
+    "tritonamdgpu-optimize-descriptor-encoding",
+    "tritonamdgpu-warp-pipeline",
+    "tritongpu-allocate-warp-groups",
+    "tritongpu-coalesce-async-copy",
+    "tritongpu-global-scratch-memory-allocation",
+}
+
 _DOT_TYPES = re.compile(r"tt\.dot .* : tensor<[\dx]+(\w+)>.* -> tensor<[\dx]+(\w+)>")
 
 _NO_BARRIERS = "no barriers separate the threads' reads and writes of shared memory"
@@ -93,6 +134,10 @@ def optimisations(ttir: str) -> set[str]:
     if "tt.dot_scaled" in ttir:
         needed = {"tritongpu-accelerate-matmul", "tritonamdgpu-accelerate-matmul"}
     return OPTIMISATIONS - needed
+
+
+def has_role(name: str) -> bool:
+    return name in REQUIRED | OPTIMISATIONS | LOWERINGS | WARNINGS.keys()
 
 
 def step(name: str, stage: str, action: Action, optional: set[str]) -> Step:

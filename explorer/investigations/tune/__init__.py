@@ -1,0 +1,96 @@
+"""Searches options, configs and pass switches together, for a variant that is right and really faster."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from explorer.investigations.base import TIME_LIMIT, Input, Question, investigation
+from explorer.investigations.left_out import passes_left_out
+from explorer.investigations.sweep import lists_of, read_lists
+from explorer.investigations.tune import final
+from explorer.investigations.tune.candidates import Candidate, building
+from explorer.investigations.tune.changes import Space
+from explorer.investigations.tune.judging import Judge, check_runnable
+from explorer.investigations.tune.report import Try, Tuning
+from explorer.investigations.tune.search import Search, ratio_of
+from explorer.running import jobs
+from explorer.running.specialisation import TIMEOUT, check_seconds
+from explorer.running.timing import Stopwatch
+from explorer.variants.variant import Variant
+
+__all__ = ["Try", "Tuning", "tune"]
+
+_SECONDS = Input("seconds", "how long to search for; 60 by default", float, field="text")
+_VALUES = Input("values", "more to try, such as BLOCK=64,128", read_lists, many=True, field="settings")
+_FOR_THE_REFERENCE = 0.2  # Of the time. A slower interpreter is done without.
+
+
+@investigation("Tune", Question.FASTER, "Search", [_SECONDS, _VALUES, TIME_LIMIT])
+def tune(
+    variant: Variant,
+    seconds: float = 60,
+    values: Mapping[str, Iterable[Any]] | None = None,
+    timeout: float = TIMEOUT,
+) -> Tuning:
+    """Searches options, configs and pass switches for a variant that is right and faster."""
+    if not math.isfinite(check_seconds("seconds", seconds)):
+        raise ValueError("seconds must be finite.")
+    end = time.monotonic() + seconds
+    variant.origin.check_names(variant.target, list(values or ()))
+    lists = lists_of(values or {})
+    if variant.is_as_saved:  # Its rivals are compiled here, so it must be too.
+        variant = variant.with_settings({})
+
+    def time_left() -> float:
+        return end - time.monotonic()
+
+    with jobs.task(math.ceil(seconds)) as report:
+        report("Tuning: checking the kernel as it is", 0)
+        check_runnable(variant)
+        space = Space(variant, lists)
+        with building(variant) as builder, Stopwatch(variant.program.knobs) as stopwatch:
+            judge = Judge(variant, _FOR_THE_REFERENCE * seconds, check_seconds("timeout", timeout))
+            search = Search(variant, space, builder, judge, stopwatch)
+
+            def show_progress() -> None:
+                label = f"Tuning: {len(search.tried) - 1} tried, about {1 / ratio_of(search.leader()):.2f}×"
+                report(label, int(seconds - time_left()))
+
+            try:
+                search.run(
+                    lambda: time_left() - min(final.seconds_needed(search), seconds / 2), show_progress
+                )
+                confirming = min(2 * final.ROUNDS * search.timing_seconds, seconds / 5)
+                winner, is_pruned = final.choose(search, lambda: time_left() - confirming)
+                notes = ["There was no time to try it without each change."] * (not is_pruned)
+            except (jobs.Cancelled, KeyboardInterrupt):
+                builder.cancel()
+                winner, end = search.leader(), time.monotonic()
+                notes = ["The search was stopped. This is its best so far, and may hold a needless change."]
+            with jobs.Job():  # A cancelled one would stop this too.
+                lead = final.confirm(search, winner, time_left()) if winner is not search.start else None
+    return _describe(variant, search, winner, lead, notes)
+
+
+def _describe(
+    start: Variant, search: Search, winner: Candidate, lead: final.Lead | None, notes: list[str]
+) -> Tuning:
+    judge, pipeline = search.judge, start.replayed.pipeline
+    reference, seconds = judge.first.reference, lead.seconds if lead else search.start_seconds
+    notes = [*notes, *search.space.notes, *judge.notes]
+    notes += [step.warning for step in pipeline.steps if step.warning and not step.enabled]
+    ranked = search.ranked()
+    others = (each for each in search.tried.values() if each not in ranked)
+    tries = tuple(
+        Try(each.changes.phrases, each.status, 1 / ratio_of(each) if each in ranked else None, each.message)
+        for each in (*ranked, *others)
+        if each is not search.start
+    )
+    rest = seconds, reference, tries, passes_left_out(pipeline, start.compile()), tuple(notes)
+    if not (lead and lead.is_real and winner.variant):
+        return Tuning(start, (), 1.0, 0.0, *rest)
+    noise = max(lead.high - lead.speedup, lead.speedup - lead.low) / lead.speedup
+    return Tuning(winner.variant, winner.changes.phrases, lead.speedup, noise, *rest)

@@ -1,0 +1,115 @@
+"""The space that is searched: how a variant may depart from the start, and the moves between variants."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from explorer.pipeline import Step
+from explorer.pipeline.changes import replaced_steps
+from explorer.variants.variant import Variant
+
+# These change how the work is done, and never what is computed.
+_OPTIONS = ("preset", "num_warps", "num_stages", "maxnreg")
+
+# What an untried move is expected to do to the time, which decides only what is tried first.
+_REPAIR, _GUESS = 0.5, 0.95
+_FURTHER_DOWN = 0.001  # For each place in a list, so that the kinds of move take turns.
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """Values for constexprs and options, and switches by step id."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    switches: Mapping[str, bool] = field(default_factory=dict)
+
+    @property
+    def phrases(self) -> tuple[str, ...]:
+        settings = (f"{name}={self.settings[name]!r}" for name in sorted(self.settings))
+        switches = (f"{step} {'on' if self.switches[step] else 'off'}" for step in sorted(self.switches))
+        return (*settings, *switches)
+
+    def __str__(self) -> str:
+        return ", ".join(self.phrases)
+
+    def without(self, names: Collection[str]) -> Changes:
+        return Changes(
+            {name: value for name, value in self.settings.items() if name not in names},
+            {step: enabled for step, enabled in self.switches.items() if step not in names},
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    changes: Changes
+    hope: float
+
+
+class Space:
+    """The moves that are open to a variant. `lists` give values for constexprs and options."""
+
+    def __init__(self, start: Variant, lists: Mapping[str, Sequence[Any]]) -> None:
+        self._values = {**start.program.options, **start.option_values, **start.specialisation.constexprs}
+        self._steps = {step.id: step for step in start.replayed.pipeline.steps}
+        replaced, replacement = replaced_steps(start.replayed.pipeline)
+        if replaced and lists:
+            raise ValueError(f"Other values for {', '.join(lists)} would set aside {replacement}.")
+        self.notes = [f"Only the passes after {replacement} were searched."] * bool(replaced)
+        configs = start.origin.configs
+        self._together = {name for config in configs for name in config} - {*_OPTIONS, *lists}
+        kinds = [] if replaced else [*self._settings(start, lists), [Changes(config) for config in configs]]
+        self.moves = [
+            Move(changes, _REPAIR if "preset" in changes.settings else _GUESS + _FURTHER_DOWN * place)
+            for kind in kinds
+            for place, changes in enumerate(kind)
+        ]
+        usually_on = {step.id for step in start.baseline.pipeline.steps if step.enabled}
+        free = [
+            step
+            for step in list(self._steps.values())[len(replaced) :]
+            if step.optimisation and not step.inserted and (step.enabled or step.id in usually_on)
+        ]
+        self.moves += _switches(free)
+
+    def _settings(self, start: Variant, lists: Mapping[str, Sequence[Any]]) -> Iterator[list[Changes]]:
+        axes = dict(lists)
+        for option in (each for each in start.options if each.name in _OPTIONS and each.name not in lists):
+            with suppress(ValueError):  # IR with no Python has its number of warps built in.
+                start.origin.check_names(start.target, [option.name])
+                axes[option.name] = _nearest_first(option.choices, self._values[option.name], option.default)
+        for name, values in axes.items():
+            yield [Changes({name: value}) for value in values]
+
+    def after(self, changes: Changes, move: Move) -> Changes:
+        """What is as it was at the start is no change."""
+        settings = {**changes.settings, **move.changes.settings}
+        switches = {**changes.switches, **move.changes.switches}
+        return Changes(
+            {name: value for name, value in settings.items() if repr(value) != repr(self._values.get(name))},
+            {step: enabled for step, enabled in switches.items() if enabled != self._steps[step].enabled},
+        )
+
+    def parts(self, changes: Changes) -> list[set[str]]:
+        """What can be taken back alone. The constexprs of an autotuner's config stand or fall together."""
+        alone = [{name} for name in (*changes.settings, *changes.switches) if name not in self._together]
+        return [*alone, *filter(None, [self._together & changes.settings.keys()])]
+
+
+def _nearest_first(choices: Sequence[Any], present: Any, default: Any) -> list[Any]:
+    if isinstance(default, str):  # The other preset is there to be read, and is never faster.
+        return [default]
+    here = choices.index(present) if present and present in choices else len(choices)  # None is no limit.
+    return sorted(choices, key=lambda choice: abs(choices.index(choice) - here))
+
+
+def _switches(steps: Sequence[Step]) -> Iterator[Move]:
+    if off := [step.id for step in steps if not step.enabled]:
+        yield Move(Changes(switches=dict.fromkeys(off, True)), _REPAIR**2)
+    for step in steps:
+        yield Move(Changes(switches={step.id: not step.enabled}), _GUESS if step.enabled else _REPAIR)
+    for name in dict.fromkeys(step.name for step in steps):  # One run of a pass may cover for another.
+        if len(together := [step.id for step in steps if step.name == name and step.enabled]) > 1:
+            yield Move(Changes(switches=dict.fromkeys(together, False)), _GUESS + 0.01)

@@ -1,0 +1,145 @@
+"""A best-first search: what is tried next is what the moves seen so far promise most for."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+
+from explorer.investigations.tune.candidates import Builder, Candidate
+from explorer.investigations.tune.changes import Changes, Move, Space
+from explorer.investigations.tune.judging import Judge
+from explorer.running.timing import Stopwatch
+from explorer.variants.variant import Variant
+
+LEAST_GAIN = 0.02  # Less than this comes and goes with where the code lands in memory.
+_GLANCE = 0.01  # Seconds for one timing.
+_BASES = 8  # How many of the fastest variants are moved on from.
+_HOPELESS = 1.5  # Times the best so far.
+_DID_NOTHING, _FAILED = 1.1, 1.4  # What is expected of a move that has ended so.
+
+
+class Search:
+    def __init__(
+        self, start: Variant, space: Space, builder: Builder, judge: Judge, stopwatch: Stopwatch
+    ) -> None:
+        self.space, self.builder, self.judge, self._stopwatch = space, builder, judge, stopwatch
+        self._device_is_apart = not start.target.shares_host_memory
+        self.start = builder.build(Changes())
+        self.start.is_checked, self.start.ratios = True, [1.0]
+        self.tried = {"": self.start}
+        self._running: dict[Future[Candidate], tuple[str, Candidate, Move]] = {}
+        self._effects: dict[Move, list[float]] = defaultdict(list)
+        self._patience = 30.0
+        self.timing_seconds = 0.0
+        self.start_seconds, _ = self.time_each([self.start] * 2)
+        if self.start.status != "timed":
+            raise ValueError(f"There is nothing to time. {self.start.message}")
+        self._patience = 2 + 10 * self.timing_seconds  # What takes longer is no winner, or hangs.
+
+    def time_each(self, candidates: Sequence[Candidate]) -> list[float]:
+        """One that fails is marked so, and takes for ever."""
+        began, timed = time.monotonic(), [each for each in candidates if each.contender]
+        contenders = [each.contender for each in timed if each.contender]
+        results = iter(self._stopwatch.time_each(contenders, self.judge.written, _GLANCE, self._patience))
+        self.timing_seconds = (time.monotonic() - began) / len(candidates)
+        seconds = []
+        for candidate in candidates:
+            result = next(results) if candidate.contender else candidate.message
+            if isinstance(result, str):
+                candidate.refuse("fails", result)
+            seconds.append(math.inf if isinstance(result, str) else result)
+        return seconds
+
+    def ranked(self) -> list[Candidate]:
+        timed = (each for each in self.tried.values() if each.status == "timed" and each.ratios)
+        return sorted(timed, key=ratio_of)
+
+    def leader(self) -> Candidate:
+        """The fastest that has passed the check."""
+        return next((each for each in self.ranked() if each.is_checked), self.start)
+
+    def run(self, time_left: Callable[[], float], report: Callable[[], None]) -> None:
+        """On a GPU, compiling goes on while variants are timed. On the CPU they take turns."""
+        try:
+            while time_left() > 0 and self._fill():
+                wanted = min(len(self._running), self.builder.width)
+                while time_left() > 0 and sum(future.done() for future in self._running) < wanted:
+                    report()
+                    wait([each for each in self._running if not each.done()], 0.1, "FIRST_COMPLETED")
+                if not self._device_is_apart:
+                    self._stop_compiling()
+                self._time_finished()
+                self._check_leader(time_left)
+        finally:
+            self._stop_compiling()
+
+    def _stop_compiling(self) -> None:
+        self.builder.cancel()
+        wait(self._running)
+
+    def _fill(self) -> bool:
+        room = self.builder.width * (2 if self._device_is_apart else 1)
+        for changes, base, move in self._promising():
+            if len(self._running) >= room:
+                break
+            name = str(changes)
+            if name not in self.tried and all(name != other for other, *_ in self._running.values()):
+                self._running[self.builder.submit(changes)] = name, base, move
+        return bool(self._running)
+
+    def _promising(self) -> Iterator[tuple[Changes, Candidate, Move]]:
+        bases = self.ranked()[:_BASES]
+        hopes = [
+            (ratio_of(base) * self._hope(move), base, move) for base in bases for move in self.space.moves
+        ]
+        for hope, base, move in sorted(hopes, key=lambda each: each[0]):
+            is_idle = move.changes.switches and move.changes.switches.keys() <= base.idle_steps
+            if hope < _HOPELESS * ratio_of(bases[0]) and not is_idle:
+                yield self.space.after(base.changes, move), base, move
+
+    def _hope(self, move: Move) -> float:
+        return statistics.geometric_mean(self._effects[move] or [move.hope])
+
+    def _time_finished(self) -> None:
+        ended = {future: self._running.pop(future) for future in list(self._running) if future.done()}
+        finished = {future.result(): facts for future, facts in ended.items() if not _was_cancelled(future)}
+        self.tried |= {name: candidate for candidate, (name, *_) in finished.items()}
+        if new := [candidate for candidate in finished if candidate.contender]:
+            # The best are timed again and again, so that none stays in front by one lucky timing.
+            leader = self.leader()
+            timed = [*(each for each in self.ranked()[:3] if each not in (leader, self.start)), *new]
+            before, *seconds, after = self.time_each([leader, *timed, leader])
+            for candidate, own in zip(timed, seconds, strict=True):
+                candidate.ratios.append(ratio_of(leader) * own / min(before, after))
+        for candidate, (_, base, move) in finished.items():
+            unmeasured = _DID_NOTHING if candidate.twin else _FAILED
+            is_timed = candidate.status == "timed"
+            self._effects[move].append(ratio_of(candidate) / ratio_of(base) if is_timed else unmeasured)
+
+    def _check_leader(self, time_left: Callable[[], float]) -> None:
+        """A wrong variant may well be fast, and must not lead the search."""
+        while time_left() > 0:
+            first = self.ranked()[0]
+            if ratio_of(first) * (1 + LEAST_GAIN) >= ratio_of(self.leader()):
+                break
+            self.passes_check(first)
+
+    def passes_check(self, candidate: Candidate) -> bool:
+        if candidate.status == "timed" and not candidate.is_checked:
+            assert candidate.variant
+            if objection := self.judge.objection(candidate.variant):
+                candidate.refuse("wrong", objection)
+            candidate.is_checked = True
+        return candidate.status == "timed"
+
+
+def ratio_of(candidate: Candidate) -> float:
+    return statistics.median(candidate.ratios)
+
+
+def _was_cancelled(future: Future[Candidate]) -> bool:
+    return not isinstance(future.exception(), Exception | None)
