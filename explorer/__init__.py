@@ -10,6 +10,7 @@ __all__ = [
     "ExplorerWidget",
     "Job",
     "KernelError",
+    "VariantNotUsed",
     "capture",
     "explore",
     "explore_ir",
@@ -17,6 +18,7 @@ __all__ = [
     "get_num_threads",
     "load",
     "set_num_threads",
+    "use",
     "use_cpu",
 ]
 
@@ -27,6 +29,7 @@ _HOMES = {
     "ExplorerWidget": "explorer.widgets.widget",
     "Job": "explorer.running.jobs",
     "KernelError": "explorer.errors",
+    "VariantNotUsed": "explorer.using",
     "capture": "explorer.capturing",
     "explore": "explorer.exploration",
     "explore_ir": "explorer.exploration",
@@ -35,6 +38,7 @@ _HOMES = {
     "load": "explorer.exploration",
     "open": "explorer.opening",
     "set_num_threads": "explorer.cpu.runtime",
+    "use": "explorer.using",
     "use_cpu": "explorer.cpu.driver",
 }
 
@@ -46,6 +50,7 @@ if TYPE_CHECKING:
     from explorer.exploration import Exploration, explore, explore_ir, explore_source, load
     from explorer.opening import open as open
     from explorer.running.jobs import Cancelled, Job
+    from explorer.using import VariantNotUsed, use
     from explorer.widgets.widget import ExplorerWidget
 else:  # Hidden from type checkers, which would take any misspelt name for valid.
 

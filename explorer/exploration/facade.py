@@ -267,9 +267,9 @@ class Exploration:
 
     # Keeping and showing
 
-    def save(self, path: File) -> None:
-        """Write a file for `explorer.load`, with every text, change and argument, and the expected arrays."""
-        saving.save(self.variant, path)
+    def save(self, path: File, arrays: bool = True) -> None:
+        """Write a file for `load` and `use`. Without `arrays` it has only the first IR and the changes."""
+        saving.save(self.variant, path, arrays)
 
     def to_html(self, path: File) -> None:
         """Write one page that works offline. It keeps the reports computed for this variant."""

@@ -6,9 +6,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from contextvars import ContextVar, Token
+from contextvars import ContextVar, Token, copy_context
 from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _QUIET_SECONDS = 3.0
 
@@ -48,6 +52,17 @@ class Job:
 
     def __exit__(self, *_: object) -> None:
         _job.reset(self._tokens.pop())
+
+
+def submit(threads: Executor, job: Job, work: Callable[[], T]) -> Future[T]:
+    """Does the work on another thread, as a part of this one's task, until `job` is cancelled."""
+
+    def work_in_job() -> T:
+        with job:
+            stop_if_cancelled()
+            return work()
+
+    return threads.submit(copy_context().run, work_in_job)
 
 
 def is_cancelled() -> bool:

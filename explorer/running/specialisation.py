@@ -55,9 +55,9 @@ class Specialisation:
         pipeline = Pipeline(()) if self.failure else ask(self.target.pipeline, self.program)
         if tritons.named_in(self.program.knobs):  # The CPU's steps otherwise take the knobs of the moment.
             pipeline = Pipeline(tuple(replace(step, knobs=self.program.knobs) for step in pipeline.steps))
-        return Baseline(pipeline, self._digest, functools.partial(_inserted_step, self.target, self.program))
+        return Baseline(pipeline, self.digest, functools.partial(_inserted_step, self.target, self.program))
 
-    def _digest(self, stage: str) -> str:
+    def digest(self, stage: str) -> str:
         """TTIR depends on the program alone. A preset only says which passes are on."""
         options = {name: value for name, value in self.program.options.items() if name != "preset"}
         later = [] if stage == "ttir" else [self.target.name, options]

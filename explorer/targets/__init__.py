@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from explorer.pipeline import unknown_name
 from explorer.targets.base import Target
+from explorer.triton_adapter.plugin import GPUTarget
 
 
 def names() -> list[str]:
@@ -25,3 +26,11 @@ def find(name: str) -> Target:
     if target is None:
         raise unknown_name("target", name, ["cuda", *names()])
     return target
+
+
+def for_triton(target: GPUTarget) -> Target | None:
+    """The target that a plain launch is for, if it is one of ours."""
+    from explorer.cpu.compiler import CpuBackend
+    from explorer.targets import gpu
+
+    return find("cpu") if CpuBackend.supports_target(target) else gpu.find(f"{target.backend}:{target.arch}")

@@ -95,6 +95,19 @@ class Target(ABC):
     def why_not_runnable(self, program: Program) -> str | None:
         """None if this machine can run the code."""
 
+    @property
+    def architecture(self) -> str:
+        """What its code is made for. Two machines with the same one can share a variant."""
+        return self.name
+
+    def launch_facts(self, program: Program, trace: Trace) -> dict[str, Any]:
+        """What Triton's launcher must find in a kernel's metadata, to launch the trace's code."""
+        raise LaunchError(f"plain launches on {self.name} cannot use a variant.")
+
+    def why_not_loadable(self, metadata: Any) -> str | None:
+        """Why Triton would refuse to launch a kernel that it has compiled, if it would."""
+        return None
+
     def as_configured(self, program: Program) -> Target:
         """This target, with any setting of the program or of the user's process that the worker needs."""
         return self

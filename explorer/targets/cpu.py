@@ -13,6 +13,7 @@ from typing import Any
 from explorer.cpu import abi, codegen, passes
 from explorer.cpu.compiler import CpuBackend
 from explorer.cpu.options import PRESETS, CpuOptions
+from explorer.cpu.plain_launch import NOMINAL
 from explorer.frontend.arguments import Argument, Array, Descriptor
 from explorer.frontend.program import Parameter, Program
 from explorer.pipeline import InvalidIR, Pipeline, Step, Trace
@@ -61,6 +62,14 @@ class CpuTarget(Target):
         return (
             {"instructions": len(_INSTRUCTION.findall(trace.stages["asm"]))} if "asm" in trace.stages else {}
         )
+
+    @property
+    def architecture(self) -> str:
+        return f"cpu ({codegen.machine('native').cpu})"
+
+    def launch_facts(self, program: Program, trace: Trace) -> dict[str, Any]:
+        self.prepare(program, trace)
+        return {"name": program.name, "shared": NOMINAL}
 
     def sums_in_order(self, trace: Trace) -> bool:
         return not {"reassociate-sums", "llvm-O3"} <= {step.name for step in trace.steps if step.enabled}

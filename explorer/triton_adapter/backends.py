@@ -23,6 +23,8 @@ TRITON_VERSION: str = triton.__version__
 TRITON_FOLDER = str(Path(triton.__file__).parent)
 # Triton 3.7 added a second flag to what a tensor descriptor expands to.
 DESCRIPTORS_ROUND_TO_TF32 = hasattr(TensorDescriptor, "round_f32_to_tf32")
+# For the stages that Triton calls otherwise.
+OUR_STAGE_NAMES = {"ttsharedir": "linalg", "llir": "llvm-ir", "cpuasm": "asm"}
 
 frontend_lock = threading.RLock()  # The frontend and the warning filters are process-wide.
 

@@ -25,6 +25,7 @@ from explorer.triton_adapter import kernels
 from explorer.triton_adapter.frontend import Signature, ambient_options
 from explorer.triton_adapter.kernels import Source
 from explorer.variants.frontends import option_names, options_among, program_of
+from explorer.variants.written import Written
 
 _READ_BY_THE_FRONTEND = ("sanitize_overflow", "default_dot_input_precision")
 _IN_A_REPRODUCER = ("num_warps", "num_ctas", "num_stages")
@@ -46,6 +47,9 @@ class Origin(ABC):
         """The settings that the kernel's autotuner would try."""
         return []
 
+    def written_with(self, settings: Mapping[str, Any]) -> Written:
+        return Written()
+
 
 class FromLaunch(Origin):
     """A Python kernel, which the frontend can specialise again."""
@@ -60,6 +64,9 @@ class FromLaunch(Origin):
     @property
     def configs(self) -> list[dict[str, Any]]:
         return self.launch.configs
+
+    def written_with(self, settings: Mapping[str, Any]) -> Written:
+        return Written.of(self.launch, settings)
 
     def check_names(self, target: Target, names: Sequence[str]) -> None:
         valid = [
@@ -165,6 +172,10 @@ class FromText(Origin):
     constexprs: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[Source, ...] = ()
     notes: tuple[str, ...] = ()
+    written: Written = field(default_factory=Written)
+
+    def written_with(self, settings: Mapping[str, Any]) -> Written:
+        return self.written
 
     def check_names(self, target: Target, names: Sequence[str]) -> None:
         valid = option_names(target)

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from explorer.pipeline import Pipeline, Step
 from explorer.pipeline.changes import SIZE_LIMIT, Override, clean_text
+from explorer.triton_adapter.backends import OUR_STAGE_NAMES
 
-# Triton's names for the stages that we call otherwise.
-_STAGES = {"ttsharedir": "linalg", "llir": "llvm-ir", "cpuasm": "asm"}
 _NOT_A_STAGES_TEXT = ("cubin", "hsaco", "o", "glir", "sass")
 
 
@@ -29,7 +28,9 @@ def with_override(pipeline: Pipeline, override: Override) -> Pipeline | None:
     """The pipeline with a step for the file at the end of its stage. None if it has no such stage."""
     extension = Path(override.path).suffix[1:]
     steps = list(pipeline.steps)
-    places = [place for place, step in enumerate(steps) if step.stage in (extension, _STAGES.get(extension))]
+    places = [
+        place for place, step in enumerate(steps) if step.stage in (extension, OUR_STAGE_NAMES.get(extension))
+    ]
     if not places:
         return None
     last = steps[places[-1]]

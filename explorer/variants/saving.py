@@ -37,6 +37,7 @@ from explorer.triton_adapter.knobs import present_knobs
 from explorer.variants.compiler import Compiler
 from explorer.variants.origins import FromText
 from explorer.variants.variant import Variant
+from explorer.variants.written import Written
 
 KIND = "triton-ir-explorer"
 FORMAT = 2
@@ -65,33 +66,38 @@ _RECORDS: dict[str, Any] = {
     "step": StepResult,
     "switch": Switch,
     "trace": Trace,
+    "written": Written,
 }
 _RECORD_NAMES = {record: name for name, record in _RECORDS.items()}
 
 
-def save(variant: Variant, path: str | os.PathLike[str]) -> None:
+def save(variant: Variant, path: str | os.PathLike[str], arrays: bool = True) -> None:
+    """Without its arrays it also leaves out the steps' texts, which can be made again."""
     specialisation, trace = variant.specialisation, variant.compile()
-    has_answer = specialisation.inputs and not specialisation.failure
+    has_answer = arrays and specialisation.inputs and not specialisation.failure
     with variant.in_its_triton():
         answer = answer_to_save(specialisation, trace) if has_answer else Answer()
+    triton, architecture = variant.made_for
     contents = {
         "target": specialisation.target.name,
         "program": dataclasses.replace(specialisation.program, knobs=None),
         "knobs": variant.compiler.knobs,
         "notes": variant.lasting_notes,
         "failure": specialisation.failure,
-        "inputs": specialisation.inputs,
+        "inputs": specialisation.inputs if arrays else None,
         "answer": dataclasses.replace(answer, seconds=None),
         "constexprs": dict(specialisation.constexprs),
         "sources": variant.origin.sources,
         "changes": [_without_python(change, variant, trace) for change in variant.changes],
-        "trace": trace,
+        "trace": trace if arrays else None,
+        "written": variant.written,
+        "architecture": architecture,
     }
     with (
         replacing(path) as draft,
         zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
-        header = {"kind": KIND, "format": FORMAT, "triton": variant.compiler.triton}
+        header = {"kind": KIND, "format": FORMAT, "triton": triton}
         archive.writestr(_MANIFEST, json.dumps({**header, "contents": _Writer(archive).encode(contents)}))
 
 
@@ -244,7 +250,8 @@ def _variant(
     triton: str,
     target: str,
     changes: tuple[Change, ...],
-    trace: Trace,
+    trace: Trace | None,
+    architecture: str = "",
     knobs: Knobs = (),
     notes: tuple[str, ...] = (),
     **parts: Any,
@@ -255,11 +262,16 @@ def _variant(
         (origin.program, Program),
         (origin.answer, Answer),
         (origin.program.override, Override if origin.program.options.get("ir_override") else Override | None),
-        (trace, Trace),
+        (trace, Trace | None),
+        (origin.written, Written),
         (origin.inputs, Inputs | None),
     ]
-    expected += [(step, StepResult) for step in trace.steps] + [(change, Change) for change in changes]
-    expected += [(text, str) for text in (triton, *notes, *dict(knobs).keys(), *dict(knobs).values())]
+    expected += [(step, StepResult) for step in (trace.steps if trace else ())] + [
+        (change, Change) for change in changes
+    ]
+    expected += [
+        (text, str) for text in (triton, architecture, *notes, *dict(knobs).keys(), *dict(knobs).values())
+    ]
     if not all(isinstance(value, kind) for value, kind in expected):
         raise ValueError("a part is of the wrong kind")
     for array in origin.inputs.arrays if origin.inputs else ():
@@ -274,5 +286,6 @@ def _variant(
     with tritons.using(_known_triton(triton)):
         variant = Variant.of(origin, found)
     variant = dataclasses.replace(variant, changes=changes, first_compiler=Compiler(triton, knobs))
-    variant.trace, variant.saved_notes = trace, notes
+    variant.trace, variant.saved_notes = trace, notes if trace else None
+    variant.saved_for = triton, architecture or found.architecture  # Format 1 does not name its processor.
     return variant

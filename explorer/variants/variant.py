@@ -41,6 +41,7 @@ from explorer.variants.compiler import Compiler, find_triton, note_on_saved, not
 from explorer.variants.frontends import non_default, option_names, options_of
 from explorer.variants.origins import FromLaunch, FromText, Origin
 from explorer.variants.overrides import read_override, with_override
+from explorer.variants.written import Written
 
 
 @dataclass(eq=False)
@@ -60,6 +61,7 @@ class Variant:
     trace: Trace | None = field(default=None, init=False)
     reports: dict[str, Any] = field(default_factory=dict, init=False)
     saved_notes: tuple[str, ...] | None = field(default=None, init=False)  # With a trace from a file.
+    saved_for: tuple[str, str] | None = field(default=None, init=False)  # A file's Triton and architecture.
     _replayed: Replayed | None = field(default=None, init=False)
 
     @classmethod
@@ -117,6 +119,15 @@ class Variant:
         if version != own:
             return f"Triton {version}"
         return f"Triton {version} in {self.triton.folder}" if self.triton else None
+
+    @property
+    def made_for(self) -> tuple[str, str]:
+        """The Triton and the architecture that its changes were chosen for."""
+        return self.saved_for or (self.compiler.triton, self.target.architecture)
+
+    @property
+    def written(self) -> Written:
+        return self.origin.written_with(self.settings)
 
     @property
     def is_as_saved(self) -> bool:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 from explorer.investigations.base import TIME_LIMIT, Input, Question, investigation
@@ -17,6 +19,7 @@ from explorer.investigations.tune.judging import Judge, check_runnable
 from explorer.investigations.tune.report import Try, Tuning
 from explorer.investigations.tune.search import Search, ratio_of
 from explorer.running import jobs
+from explorer.running.references import Answer, Computed
 from explorer.running.specialisation import TIMEOUT, check_seconds
 from explorer.running.timing import Stopwatch
 from explorer.variants.variant import Variant
@@ -38,6 +41,7 @@ def tune(
     """Searches options, configs and pass switches for a variant that is right and faster."""
     if not math.isfinite(check_seconds("seconds", seconds)):
         raise ValueError("seconds must be finite.")
+    check_seconds("timeout", timeout)
     end = time.monotonic() + seconds
     variant.origin.check_names(variant.target, list(values or ()))
     lists = lists_of(values or {})
@@ -51,35 +55,57 @@ def tune(
         report("Tuning: checking the kernel as it is", 0)
         check_runnable(variant)
         space = Space(variant, lists)
-        with building(variant) as builder, Stopwatch(variant.program.knobs) as stopwatch:
-            judge = Judge(variant, _FOR_THE_REFERENCE * seconds, check_seconds("timeout", timeout))
+        with (
+            building(variant) as builder,
+            Stopwatch(variant.program.knobs) as stopwatch,
+            _asking_reference(variant, _FOR_THE_REFERENCE * seconds) as answer,
+        ):
+            judge = Judge(variant, answer, timeout)
+            if variant.target.shares_host_memory:  # Its work would disturb the timings.
+                judge.check_start()
             search = Search(variant, space, builder, judge, stopwatch)
 
             def show_progress() -> None:
                 label = f"Tuning: {len(search.tried) - 1} tried, about {1 / ratio_of(search.leader()):.2f}×"
                 report(label, int(seconds - time_left()))
 
+            def time_to_search() -> float:
+                return time_left() - min(final.seconds_needed(search), seconds / 2)
+
             try:
-                search.run(
-                    lambda: time_left() - min(final.seconds_needed(search), seconds / 2), show_progress
-                )
-                confirming = min(2 * final.ROUNDS * search.timing_seconds, seconds / 5)
+                search.run(time_to_search, show_progress)
+                confirming = min(2 * final.ROUNDS * search.timing_seconds + judge.seconds, seconds / 4)
                 winner, is_pruned = final.choose(search, lambda: time_left() - confirming)
                 notes = ["There was no time to try it without each change."] * (not is_pruned)
             except (jobs.Cancelled, KeyboardInterrupt):
                 builder.cancel()
-                winner, end = search.leader(), time.monotonic()
+                winner, end = None, time.monotonic()
                 notes = ["The search was stopped. This is its best so far, and may hold a needless change."]
             with jobs.Job():  # A cancelled one would stop this too.
+                judge.check_start()
+                winner = winner or final.best_right(search)
                 lead = final.confirm(search, winner, time_left()) if winner is not search.start else None
     return _describe(variant, search, winner, lead, notes)
+
+
+@contextmanager
+def _asking_reference(variant: Variant, patience: float) -> Iterator[Future[Answer]]:
+    """Triton's interpreter is slow, so it works while the first variants compile."""
+    reference, job = variant.specialisation.reference, jobs.Job()
+    with ThreadPoolExecutor(1, "explorer-reference") as thread:
+        if isinstance(reference, Computed):  # The user's function is called on their own thread.
+            reference.answer(patience)
+        try:
+            yield jobs.submit(thread, job, lambda: reference.answer(patience))
+        finally:
+            job.cancel()
 
 
 def _describe(
     start: Variant, search: Search, winner: Candidate, lead: final.Lead | None, notes: list[str]
 ) -> Tuning:
     judge, pipeline = search.judge, start.replayed.pipeline
-    reference, seconds = judge.first.reference, lead.seconds if lead else search.start_seconds
+    reference, seconds = judge.check_start().reference, lead.seconds if lead else search.start_seconds
     notes = [*notes, *search.space.notes, *judge.notes]
     notes += [step.warning for step in pipeline.steps if step.warning and not step.enabled]
     ranked = search.ranked()

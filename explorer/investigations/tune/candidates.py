@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 import hashlib
 import os
 import threading
@@ -56,15 +55,8 @@ class Builder:
         self._lock = threading.Lock()
 
     def submit(self, changes: Changes) -> Future[Candidate]:
-        job = jobs.Job()
-        self._jobs.append(job)
-
-        def build_in_job() -> Candidate:
-            with job:
-                jobs.stop_if_cancelled()
-                return self.build(changes)
-
-        return self._threads.submit(contextvars.copy_context().run, build_in_job)
+        self._jobs.append(job := jobs.Job())
+        return jobs.submit(self._threads, job, lambda: self.build(changes))
 
     def cancel(self) -> None:
         while self._jobs:

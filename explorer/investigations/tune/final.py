@@ -45,7 +45,7 @@ def seconds_needed(search: Search) -> float:
     parts = len(search.space.parts(first.changes))
     finishing = (2 * ROUNDS + _TRIAL_ROUNDS * _FINALISTS) * search.timing_seconds + search.judge.seconds
     trying_without = _TRIAL_ROUNDS * (parts + 1) * search.timing_seconds
-    pruning = first.compile_seconds + trying_without + search.judge.seconds
+    pruning = first.compile_seconds + trying_without
     return finishing + pruning * (parts > 1)
 
 
@@ -64,8 +64,21 @@ def choose(search: Search, time_left: Callable[[], float]) -> tuple[Candidate, b
     if len(finalists) > 1 and time_left() > _TRIAL_ROUNDS * _FINALISTS * search.timing_seconds:
         seconds = dict(zip(finalists, _alternate(search, finalists, _TRIAL_ROUNDS), strict=True))
         finalists.sort(key=lambda each: statistics.median(seconds[each]))
-    right = (each for each in finalists if (each.is_checked or time_left() > 0) and search.passes_check(each))
-    winner = next(right, search.leader())
+    winner, is_pruned = _prune(search, finalists[0], time_left) if finalists else (search.start, True)
+    if search.passes_check(winner):
+        return winner, is_pruned
+    winner = best_right(search)
+    return winner, len(search.space.parts(winner.changes)) < 2
+
+
+def best_right(search: Search) -> Candidate:
+    """Checks a few of the fastest, and then settles for one that has passed already."""
+    ranked = [each for each in search.ranked() if ratio_of(each) < 1 - LEAST_GAIN]
+    worth_checking = (each for place, each in enumerate(ranked) if place < _FINALISTS or each.is_checked)
+    return next(filter(search.passes_check, worth_checking), search.start)
+
+
+def _prune(search: Search, winner: Candidate, time_left: Callable[[], float]) -> tuple[Candidate, bool]:
     while len(parts := search.space.parts(winner.changes)) > 1:
         simpler = _build_all(search, [winner.changes.without(part) for part in parts], time_left)
         if simpler is None:
@@ -99,8 +112,8 @@ def _as_fast(search: Search, winner: Candidate, simpler: Sequence[Candidate]) ->
         return same[0]
     own, *others = _alternate(search, [winner, *rivals], _TRIAL_ROUNDS)
     leads = {rival: Lead.of(own, seconds).speedup for rival, seconds in zip(rivals, others, strict=True)}
-    close = sorted((rival for rival in rivals if leads[rival] < 1 + LEAST_GAIN / 2), key=leads.__getitem__)
-    return next(filter(search.passes_check, close), None)
+    close = (rival for rival in rivals if leads[rival] < 1 + LEAST_GAIN / 2)
+    return min(close, key=leads.__getitem__, default=None)
 
 
 def confirm(search: Search, winner: Candidate, time_left: float) -> Lead:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from concurrent.futures import Future
 from dataclasses import replace
 
 from explorer.investigations.run import RunResult, check
@@ -27,41 +28,61 @@ def check_runnable(start: Variant) -> None:
 class Judge:
     """Holds every candidate to the start's reference, so that no setting can move the right answer.
 
-    Raises ValueError if the start itself fails, or is wrong.
+    `answer` is that reference at work. Raises ValueError if the start itself fails.
     """
 
-    def __init__(self, start: Variant, patience: float, timeout: float) -> None:
-        specialisation, trace, self._timeout = start.specialisation, start.compile(), timeout
-        assert specialisation.inputs
-        launched = launching.launch(start.target, start.program, trace, specialisation.inputs, timeout)
+    def __init__(self, start: Variant, answer: Future[Answer], timeout: float) -> None:
+        self._start, self._reference, self._timeout = start, answer, timeout
+        assert start.specialisation.inputs
+        began = time.monotonic()
+        launched = launching.launch(
+            start.target, start.program, start.compile(), start.specialisation.inputs, timeout
+        )
         if launched.error:
             raise ValueError(f"There is nothing to tune, because the run failed. {launched.error}")
         self.written = tuple(launched.written)
-        self._answer = specialisation.reference.answer(patience)
-        self.notes = []
-        if not self._answer.arrays:
-            self.notes.append(f"No independent result was compared. {self._answer.reason}.")
-            outputs = launching.outputs_of(specialisation.inputs, launched.written)
-            self._answer = Answer(outputs, UNTOUCHED, interpreted=True)
-        began = time.monotonic()
-        self.first = self._check(start)
-        self.seconds = time.monotonic() - began
-        if not self.first.ok:
-            raise ValueError(f"Make it right before making it fast. {self.first.message}")
-        self.notes += [f"Warning, as before tuning: {warning}" for warning in self.first.warnings]
-        # `expect` may name only some of the outputs. The others must stay as they were.
-        rest = {name: self.first.outputs[name] for name in self.first.not_compared}
-        self._answer = replace(self._answer, arrays={**self._answer.arrays, **rest})
+        self._untouched = launching.outputs_of(start.specialisation.inputs, launched.written)
+        self.seconds = time.monotonic() - began  # About what a check takes.
+        self.notes: list[str] = []
+        self._first: RunResult | None = None
+
+    @property
+    def has_reference(self) -> bool:
+        return self._reference.done()
+
+    def check_start(self) -> RunResult:
+        """Waits for the reference. Raises ValueError if the start is wrong."""
+        if self._first is None:
+            self._answer = self._reference.result()
+            if not self._answer.arrays:
+                self.notes = [f"No independent result was compared. {self._answer.reason}."]
+                self._answer = Answer(self._untouched, UNTOUCHED, interpreted=True)
+            began = time.monotonic()
+            first = self._check(self._start)
+            self.seconds = (
+                time.monotonic() - began + sum(step.seconds for step in self._start.compile().steps[-1:])
+            )
+            if not first.ok and self._answer.source == UNTOUCHED:
+                raise ValueError(
+                    f"Two runs of the kernel as it is do not agree. Has it a race? {first.message}"
+                )
+            if not first.ok:
+                raise ValueError(f"Make it right before making it fast. {first.message}")
+            self.notes += [f"Warning, as before tuning: {warning}" for warning in first.warnings]
+            # `expect` may name only some of the outputs. The others must stay as they were.
+            rest = {name: first.outputs[name] for name in first.not_compared}
+            self._first, self._answer = first, replace(self._answer, arrays={**self._answer.arrays, **rest})
+        return self._first
 
     def _check(self, variant: Variant) -> RunResult:
         held = replace(variant.specialisation, reference=Given(self._answer), as_written=None)
         return check(held, variant.compile(), timeout=self._timeout, budget=0.0)
 
     def objection(self, variant: Variant) -> str | None:
+        known = set(_kinds_of_warning(self.check_start()).values())
         result = self._check(variant)
         if not result.ok:
             return result.message
-        known = set(_kinds_of_warning(self.first).values())
         return next((text for text, kind in _kinds_of_warning(result).items() if kind not in known), None)
 
 

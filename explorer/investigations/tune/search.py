@@ -30,7 +30,7 @@ class Search:
         self._device_is_apart = not start.target.shares_host_memory
         self.start = builder.build(Changes())
         self.start.is_checked, self.start.ratios = True, [1.0]
-        self.tried = {"": self.start}
+        self.tried, self._right_work = {"": self.start}, {_work_of(self.start)}
         self._running: dict[Future[Candidate], tuple[str, Candidate, Move]] = {}
         self._effects: dict[Move, list[float]] = defaultdict(list)
         self._patience = 30.0
@@ -59,8 +59,8 @@ class Search:
         return sorted(timed, key=ratio_of)
 
     def leader(self) -> Candidate:
-        """The fastest that has passed the check."""
-        return next((each for each in self.ranked() if each.is_checked), self.start)
+        """The fastest whose constexprs have passed the check. Options and switches seldom fail it."""
+        return next((each for each in self.ranked() if _work_of(each) in self._right_work), self.start)
 
     def run(self, time_left: Callable[[], float], report: Callable[[], None]) -> None:
         """On a GPU, compiling goes on while variants are timed. On the CPU they take turns."""
@@ -121,8 +121,9 @@ class Search:
             self._effects[move].append(ratio_of(candidate) / ratio_of(base) if is_timed else unmeasured)
 
     def _check_leader(self, time_left: Callable[[], float]) -> None:
-        """A wrong variant may well be fast, and must not lead the search."""
-        while time_left() > 0:
+        """A block size that skips part of the work is fast, and must not lead the search."""
+        while self.judge.has_reference and time_left() > 0:
+            self.judge.check_start()
             first = self.ranked()[0]
             if ratio_of(first) * (1 + LEAST_GAIN) >= ratio_of(self.leader()):
                 break
@@ -133,12 +134,18 @@ class Search:
             assert candidate.variant
             if objection := self.judge.objection(candidate.variant):
                 candidate.refuse("wrong", objection)
+            else:
+                self._right_work.add(_work_of(candidate))
             candidate.is_checked = True
         return candidate.status == "timed"
 
 
 def ratio_of(candidate: Candidate) -> float:
     return statistics.median(candidate.ratios)
+
+
+def _work_of(candidate: Candidate) -> str:
+    return repr(candidate.variant and candidate.variant.specialisation.constexprs)
 
 
 def _was_cancelled(future: Future[Candidate]) -> bool:

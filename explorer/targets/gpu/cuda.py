@@ -11,10 +11,10 @@ from typing import Any
 from explorer.frontend.program import Program
 from explorer.pipeline import Step, Trace
 from explorer.targets.base import PlacedInputs, Samples, Timer
-from explorer.targets.gpu import binary, driver, resources, sampling
+from explorer.targets.gpu import binary, cards, driver, resources, sampling
 from explorer.targets.gpu.launch import DeviceLaunch
 from explorer.targets.gpu.target import RecordedTarget
-from explorer.triton_adapter import actions, modules
+from explorer.triton_adapter import actions, modules, substitution
 from explorer.triton_adapter.ptxas import Ptxas
 
 _FIRST_WITHOUT_FORWARD_COMPATIBILITY = 90  # From here on Triton compiles for sm_90a and its like.
@@ -33,6 +33,16 @@ class CudaTarget(RecordedTarget):
 
     def resources(self, program: Program, trace: Trace) -> dict[str, Any]:
         return resources.of_sass(trace.stages)
+
+    def launch_facts(self, program: Program, trace: Trace) -> dict[str, Any]:
+        options, code = dict(self.settled(program.options)), self.binary(program, trace)
+        facts = substitution.launch_facts(self.triton_target, options, trace.stages)
+        return facts | {"name": code.name, "num_warps": code.threads // self.triton_target.warp_size}
+
+    def why_not_loadable(self, metadata: Any) -> str | None:
+        if (card := cards.find(self.name)) and metadata.shared > card.shared_per_block:
+            return f"code needs {metadata.shared:,} bytes of shared memory, of {card.shared_per_block:,}."
+        return None
 
     def uses_tf32(self, program: Program, trace: Trace) -> bool:
         asked = re.search(r"inputPrecision = tf32\b", program.text)  # Not tf32x3, which is as good as fp32.

@@ -1,0 +1,197 @@
+"""The search, with a made-up clock: each test says what a variant's time is, and all else is real."""
+
+import contextlib
+import itertools
+import random
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+import explorer
+from explorer import targets
+from explorer.frontend.program import Program
+from explorer.investigations.tune import changes, search
+from explorer.running import references
+from explorer.targets.gpu import cards, roles
+from explorer.triton_adapter.actions import Passes
+from tests import kernels
+from tests.explorations import explored, subtract_instead
+
+FUSE, SPLIT = "fuse-elementwise#1", "split-whole-blocks#1"
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Call it with a function of a variant's changes. Only two passes are switched, to keep it short."""
+    switches = changes._switches
+    monkeypatch.setattr(
+        changes, "_switches", lambda steps: switches([s for s in steps if s.id in (FUSE, SPLIT)])
+    )
+
+    def use(seconds_of):
+        def time_each(self, candidates):
+            self.timing_seconds = 1e-3
+            return [seconds_of(set(each.changes.phrases)) for each in candidates]
+
+        monkeypatch.setattr(search.Search, "time_each", time_each)
+
+    return use
+
+
+def test_a_gain_that_needs_a_setting_and_a_switch_together_is_found_and_nothing_idle_is_kept(clock):
+    def seconds_of(phrases):
+        both = {"BLOCK=64", f"{FUSE} off"} <= phrases
+        return (0.5 if both else 1.1 if "BLOCK=64" in phrases else 1.0) * (0.999 if len(phrases) > 2 else 1)
+
+    clock(seconds_of)
+    ex = explored()
+    found = ex.tune(600, BLOCK=[64])
+    assert found.changes == ("BLOCK=64", f"{FUSE} off")
+    assert (found.speedup, found.noise) == (2, 0)
+    assert found.best.stages["asm"] == ex.with_options(BLOCK=64).without(FUSE).stages["asm"]
+    assert "2.00× faster" in str(found) and "agree with NumPy (from expect)" in str(found)
+    assert "one-shot-bufferize" in found.left_out
+    assert found.variant is found.adopt(ex.variant, "best")
+
+
+def test_the_lines_to_paste_take_the_winner_to_a_plain_launch(clock, tmp_path, monkeypatch):
+    clock(lambda phrases: 0.5 if "BLOCK=64" in phrases else 1.0)
+    monkeypatch.chdir(tmp_path)
+    scope, case = {"ex": explored(), "explorer": explorer}, kernels.add_case()
+    *first, last = scope["ex"].tune(600, BLOCK=[64]).code.split("\n")
+    exec("\n".join(first), scope)
+    with eval(last, scope), explorer.use_cpu():
+        assert kernels.add[case.grid](*case.args, **case.constants).src.constants[4,] == 64
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_alone_never_wins(clock, seed):
+    noise = random.Random(seed)
+    clock(lambda phrases: noise.uniform(0.8, 1.2))
+    ex = explored()
+    found = ex.tune(600)
+    assert found.best is ex and found.speedup == 1 and found.tries
+    assert str(found).startswith("Nothing that was tried beats") and not found.code
+
+
+def test_a_pass_that_is_off_is_switched_back_on(clock):
+    clock(lambda phrases: 0.25 if f"{FUSE} on" in phrases else 1.0)
+    assert explored().without(FUSE).tune(600).best.stages == explored().stages
+
+
+@pytest.mark.parametrize("reference", ["expect", "interpreter", "none"])
+def test_a_fast_wrong_variant_does_not_win(clock, monkeypatch, reference):
+    clock(lambda phrases: 0.1 if "BLOCK=16" in phrases else 0.5 if "BLOCK=32" in phrases else 1.0)
+    x = kernels.normal(3, 20)
+    expect = {"out": kernels.numpy_softmax(x)} if reference == "expect" else None
+    if reference == "none":
+        monkeypatch.setattr(
+            references.Interpreted, "_compute", lambda *_: references.Answer(reason="Too slow")
+        )
+    ex = explorer.explore(kernels.softmax, expect=expect)[(3,)](x, np.zeros_like(x), 20, BLOCK=64)
+    found = ex.tune(600, BLOCK=[16, 32, 33])
+    assert found.changes == ("BLOCK=32",)
+    statuses = {each.changes: each.status for each in found.tries}
+    assert (statuses["BLOCK=16",], statuses["BLOCK=33",]) == ("wrong", "fails")
+    words = {"expect": "NumPy", "interpreter": "Triton's interpreter", "none": "the untouched variant's"}
+    assert f"agree with {words[reference]}" in str(found)
+    assert ("No independent result" in str(found)) == (reference == "none")
+
+
+@triton.jit
+def copy_unmasked(x, out, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + i), i < n)
+
+
+def test_a_variant_with_a_new_warning_does_not_win(clock):
+    clock(lambda phrases: 0.5 if "BLOCK=32" in phrases else 1.0)
+    x = kernels.normal(48)
+    launch = explorer.explore(copy_unmasked, expect={"out": x})[lambda meta: (-(-48 // meta["BLOCK"]),)]
+    found = launch(x, np.zeros_like(x), 48, BLOCK=16).tune(600, BLOCK=[32])
+    assert not found.changes
+    assert any("out of bounds" in each.message for each in found.tries if each.status == "wrong")
+
+
+@pytest.mark.parametrize("how", ["cancel", "interrupt"])
+def test_a_stopped_search_keeps_its_best(clock, how):
+    clock(lambda phrases: 0.5 if "BLOCK=64" in phrases else 1.0)
+
+    def stop_at_a_gain(progress):
+        if "2.00×" in progress.label and how == "interrupt":
+            raise KeyboardInterrupt
+        if "2.00×" in progress.label:
+            job.cancel()
+
+    with explorer.Job(stop_at_a_gain) as job:
+        found = explored().tune(600, BLOCK=[64, 32, 16, 8, 4])
+    assert "BLOCK=64" in found.changes and found.speedup == 2
+    assert "was stopped" in str(found)
+
+
+def test_an_edit_is_never_searched_away(clock):
+    clock(lambda phrases: 1.0)
+    ex = explored()
+    edited = ex.edited("symbol-dce", ex.stages["ttir"] + "\n")
+    assert not any("=" in phrase for each in edited.tune(600).tries for phrase in each.changes)
+    with pytest.raises(ValueError, match="would set aside the edit"):
+        edited.tune(BLOCK=[64])
+
+
+def test_the_real_clock_times_variants_and_the_report_is_whole():
+    found = explored().tune(4, BLOCK=[128])
+    assert found.seconds > 0 and found.speedup >= 1 and found.best.run().ok
+    assert found.as_json()["reference"] == "NumPy (from expect)"
+
+
+@pytest.mark.parametrize(
+    ("tune", "words"),
+    [
+        (lambda: explored().with_pass(subtract_instead, after="inline").tune(), "Make it right before"),
+        (lambda: explored().without("convert-scf-to-cf").tune(), "nothing to tune"),
+        (lambda: explored(target="hip:gfx942").tune(), "looked at but not run"),
+        (lambda: explored().tune(BLOK=[1]), "Nearest: BLOCK"),
+        (lambda: explored().tune(BLOCK=64), "a list of the values"),
+        (lambda: explored().tune(0), "above 0"),
+    ],
+)
+def test_refusals(tune, words):
+    with pytest.raises(ValueError, match=words):
+        tune()
+
+
+@pytest.mark.versions
+def test_only_optimisations_are_ever_switched():
+    variant = explored("matmul", "cuda:90").variant
+    switched = {step for move in changes.Space(variant, {}).moves for step in move.changes.switches}
+    assert "tritongpu-coalesce#1" in switched
+    assert all(step.optimisation and not step.warning for step in map(variant.pipeline.one, switched))
+
+
+@pytest.mark.versions
+def test_every_pass_of_this_triton_has_a_role():
+    names = set()
+    options = [{}, {"num_stages": 1}, {"num_ctas": 2}, {"debug": True}]
+    for target, language, chosen in itertools.product(cards.CARDS, ("triton", "gluon"), options):
+        with contextlib.suppress(ValueError):  # Not every card has clusters.
+            pipeline = targets.find(target).pipeline(Program("kernel", "", language, options=chosen))
+            names |= {step.name for step in pipeline.steps if isinstance(step.action, Passes)}
+    assert len(names) > 60
+    assert not [name for name in sorted(names) if not roles.has_role(name)]
+
+
+@pytest.mark.gpu
+def test_a_gpu_kernel_is_repaired_and_the_winner_is_used():
+    import torch
+
+    case = kernels.matmul_case(1024, 1024, 1024, (128, 128, 32), np.float16)
+    launch = explorer.explore(case.kernel, "cuda", {"out": case.expected})[case.grid]
+    found = launch(*case.args, **case.constants).without("tritongpu-coalesce").tune(15)
+    assert "tritongpu-coalesce#1 on" in found.changes
+    args = [torch.from_numpy(each).cuda() if isinstance(each, np.ndarray) else each for each in case.args]
+    with explorer.use(found.best):
+        compiled = case.kernel[case.grid](*args, **case.constants)
+    assert compiled.asm["ptx"] == found.best.stages["ptx"]
+    np.testing.assert_allclose(args[2].cpu().numpy(), case.expected, rtol=2e-2, atol=0.1)
