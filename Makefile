@@ -13,7 +13,7 @@ COLAB := ipython==7.34.0 ipykernel==6.17.1 ipywidgets==7.7.1 anywidget==0.9.21 t
 lab: $(VENV)/.run
 	$(BIN)/explorer lab
 
-test: $(VENV)/.test
+test: $(VENV)/.test $(VENV)/oldest
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 # The tests that depend on Triton's version, on the oldest that we support.

@@ -77,7 +77,7 @@ def rows(text):
 @pytest.mark.versions
 def test_a_launch_runs_the_variants_code_until_it_is_undone(library, ex):
     stock = library.call()[1]
-    variant = subtracting(ex).without("fuse-elementwise")
+    variant = subtracting(ex).without("skip-masked-lanes")
     held = explorer.use(variant)
     out, compiled = library.call()
     assert (out == -1).all()
@@ -92,13 +92,13 @@ def test_a_launch_runs_the_variants_code_until_it_is_undone(library, ex):
 
 
 def test_switches_carry_over_and_an_edit_does_not(library, ex):
-    variant = subtracting(ex).without("fuse-elementwise")
+    variant = subtracting(ex).without("skip-masked-lanes")
     with explorer.use(variant), pytest.warns(explorer.VariantNotUsed, match="edited IR") as caught:
         (out, compiled), (halves, _) = library.call(block=64), library.call(dtype=np.float16)
     assert len(caught) == 1
     assert (out == 3).all() and (halves == 3).all()
-    alike = ex.without("fuse-elementwise").with_options(BLOCK=64)
-    assert rows(compiled.asm["linalg"]) == rows(alike.stages["linalg"])
+    alike = ex.without("skip-masked-lanes").with_options(BLOCK=64)
+    assert rows(compiled.asm["asm"]) == rows(alike.stages["asm"]) != rows(library.call(block=64)[1].asm["asm"])
 
 
 def test_a_small_file_serves_a_library_that_is_imported_later_and_has_moved(ex, tmp_path, monkeypatch):
@@ -252,7 +252,7 @@ def test_a_gpus_launch_facts_are_the_variants():
     stock = triton.compile(source, target=target.triton_target)
     compiled = compile_with(Recipe.of(variant.variant), source, target.triton_target, {"num_warps": 4})
     assert compiled.asm["ptx"] == variant.stages["ptx"]
-    assert compiled.metadata.shared == variant.resources["shared"] != stock.metadata.shared
+    assert compiled.metadata.shared == variant.resources["shared_memory"] != stock.metadata.shared
     assert (compiled.metadata.num_warps, compiled.name) == (8, "matmul")
     assert set(stock.metadata._fields) <= set(compiled.metadata._fields)
     assert triton.compile(source, target=target.triton_target).asm["ptx"] == stock.asm["ptx"]

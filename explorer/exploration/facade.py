@@ -14,12 +14,15 @@ from explorer.investigations.ablate import Ablation, ablate
 from explorer.investigations.accesses import Accesses, accesses
 from explorer.investigations.bench import Benchmark, bench
 from explorer.investigations.bisect import Bisection, bisect
+from explorer.investigations.diverges import Divergence, divergence
 from explorer.investigations.explain import Explanation, explain
 from explorer.investigations.fit import notes_on_fit
 from explorer.investigations.layout import Layout, layout
 from explorer.investigations.llvm.passes import LlvmPasses, inside_llvm
 from explorer.investigations.llvm.remarks import Remarks, remarks
 from explorer.investigations.profile import Profile, profile
+from explorer.investigations.reduce import LIMIT, reduce
+from explorer.investigations.reproducer import Reproducer, reproducer
 from explorer.investigations.resources import resources
 from explorer.investigations.run import RunResult, run
 from explorer.investigations.sweep import Sweep, sweep
@@ -264,6 +267,20 @@ class Exploration:
     def remarks(self) -> Remarks:
         """What the compiler says at each Python line: LLVM of the CPU's loops, or Triton of a GPU's code."""
         return remarks(self.variant)
+
+    def diverges(self, other: Exploration) -> Divergence | None:
+        """The first step after which the two variants' texts differ, with their diff there."""
+        if not isinstance(other, Exploration):
+            raise ValueError(f'diverges takes an exploration, such as ex.with_triton("3.6"), not {other!r}.')
+        return divergence(self.variant, other.variant)
+
+    def reduce(self, seconds: float = LIMIT) -> Exploration:
+        """Smaller IR that fails in the same pass, with the same message. A note says if time ran out."""
+        return Exploration(reduce(self.variant, seconds).reduced)
+
+    def reproducer(self, folder: File, seconds: float = LIMIT) -> Reproducer:
+        """Write a bug report: the reduced IR, passes, versions, and a script that fails with Triton alone."""
+        return reproducer(self.variant, folder, seconds)
 
     # Keeping and showing
 

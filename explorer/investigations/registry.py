@@ -7,8 +7,11 @@ from explorer.investigations import (
     accesses,
     bench,
     bisect,
+    diverges,
     explain,
     layout,
+    reduce,
+    reproducer,
     resources,
     run,
     sweep,
@@ -31,6 +34,9 @@ _ALL: list[Investigation[..., Report]] = [
     sweep.sweep,
     ablate.ablate,
     tune.tune,
+    diverges.diverges,
+    reduce.reduce,
+    reproducer.reproducer,
     passes.inside_llvm,
 ]
 INVESTIGATIONS = {each.name: each for each in _ALL}

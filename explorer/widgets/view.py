@@ -57,7 +57,7 @@ class VariantView:
         ]
         if rows:
             source = self._documents.add(variant.program.text)
-            name = FRONTEND if variant.origin.sources else "input"
+            name = FRONTEND if variant.origin.sources and not variant.reduced_from else "input"
             first = StepState(id=name, name=name, title=name, stage=steps[0].stage, text=source)
             rows.insert(0, first | {"enabled": True, "required": True, "status": "done", "fixed": True})
         self._steps, self._notes, self.outlined = rows, list(variant.notes), True

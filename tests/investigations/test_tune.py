@@ -14,12 +14,12 @@ from explorer import targets
 from explorer.frontend.program import Program
 from explorer.investigations.tune import changes, search
 from explorer.running import references
-from explorer.targets.gpu import cards, roles
+from explorer.targets.gpu import cards, driver, roles
 from explorer.triton_adapter.actions import Passes
 from tests import kernels
 from tests.explorations import explored, subtract_instead
 
-FUSE, SPLIT = "fuse-elementwise#1", "split-whole-blocks#1"
+STACK, LANES = "buffers-to-stack#1", "skip-masked-lanes#1"
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def clock(monkeypatch):
     """Call it with a function of a variant's changes. Only two passes are switched, to keep it short."""
     switches = changes._switches
     monkeypatch.setattr(
-        changes, "_switches", lambda steps: switches([s for s in steps if s.id in (FUSE, SPLIT)])
+        changes, "_switches", lambda steps: switches([s for s in steps if s.id in (STACK, LANES)])
     )
 
     def use(seconds_of):
@@ -42,15 +42,15 @@ def clock(monkeypatch):
 
 def test_a_gain_that_needs_a_setting_and_a_switch_together_is_found_and_nothing_idle_is_kept(clock):
     def seconds_of(phrases):
-        both = {"BLOCK=64", f"{FUSE} off"} <= phrases
+        both = {"BLOCK=64", f"{STACK} off"} <= phrases
         return (0.5 if both else 1.1 if "BLOCK=64" in phrases else 1.0) * (0.999 if len(phrases) > 2 else 1)
 
     clock(seconds_of)
     ex = explored()
     found = ex.tune(600, BLOCK=[64])
-    assert found.changes == ("BLOCK=64", f"{FUSE} off")
+    assert found.changes == ("BLOCK=64", f"{STACK} off")
     assert (found.speedup, found.noise) == (2, 0)
-    assert found.best.stages["asm"] == ex.with_options(BLOCK=64).without(FUSE).stages["asm"]
+    assert found.best.stages["asm"] == ex.with_options(BLOCK=64).without(STACK).stages["asm"]
     assert "2.00× faster" in str(found) and "agree with NumPy (from expect)" in str(found)
     assert "one-shot-bufferize" in found.left_out
     assert found.variant is found.adopt(ex.variant, "best")
@@ -77,8 +77,8 @@ def test_noise_alone_never_wins(clock, seed):
 
 
 def test_a_pass_that_is_off_is_switched_back_on(clock):
-    clock(lambda phrases: 0.25 if f"{FUSE} on" in phrases else 1.0)
-    assert explored().without(FUSE).tune(600).best.stages == explored().stages
+    clock(lambda phrases: 0.25 if f"{STACK} on" in phrases else 1.0)
+    assert explored().without(STACK).tune(600).best.stages == explored().stages
 
 
 @pytest.mark.parametrize("reference", ["expect", "interpreter", "none"])
@@ -183,6 +183,7 @@ def test_every_pass_of_this_triton_has_a_role():
 
 
 @pytest.mark.gpu
+@pytest.mark.skipif(not driver.present(), reason="this machine has no NVIDIA GPU")
 def test_a_gpu_kernel_is_repaired_and_the_winner_is_used():
     import torch
 
