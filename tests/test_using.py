@@ -77,7 +77,7 @@ def rows(text):
 @pytest.mark.versions
 def test_a_launch_runs_the_variants_code_until_it_is_undone(library, ex):
     stock = library.call()[1]
-    variant = subtracting(ex).without("skip-masked-lanes")
+    variant = subtracting(ex).without("llvm-O3")
     held = explorer.use(variant)
     out, compiled = library.call()
     assert (out == -1).all()
@@ -92,13 +92,15 @@ def test_a_launch_runs_the_variants_code_until_it_is_undone(library, ex):
 
 
 def test_switches_carry_over_and_an_edit_does_not(library, ex):
-    variant = subtracting(ex).without("skip-masked-lanes")
+    variant = subtracting(ex).without("llvm-O3")
     with explorer.use(variant), pytest.warns(explorer.VariantNotUsed, match="edited IR") as caught:
         (out, compiled), (halves, _) = library.call(block=64), library.call(dtype=np.float16)
     assert len(caught) == 1
     assert (out == 3).all() and (halves == 3).all()
-    alike = ex.without("skip-masked-lanes").with_options(BLOCK=64)
-    assert rows(compiled.asm["asm"]) == rows(alike.stages["asm"]) != rows(library.call(block=64)[1].asm["asm"])
+    alike = ex.without("llvm-O3").with_options(BLOCK=64)
+    assert (
+        rows(compiled.asm["asm"]) == rows(alike.stages["asm"]) != rows(library.call(block=64)[1].asm["asm"])
+    )
 
 
 def test_a_small_file_serves_a_library_that_is_imported_later_and_has_moved(ex, tmp_path, monkeypatch):

@@ -96,13 +96,9 @@ def tuning_aside(tuner: Any) -> Iterator[None]:
 
 
 @contextmanager
-def launching_through(kernel: Any, make_run: Callable[[Callable[..., Any]], Any]) -> Iterator[None]:
-    """`make_run` is given the kernel's usual `run`, and returns the one that takes its place."""
-
-    def usual(*args: Any, **kwargs: Any) -> Any:
-        return type(kernel).run(kernel, *args, **kwargs)  # Looked up now, since `capture` may patch it.
-
-    with _shadowing(kernel, "run", make_run(vars(kernel).get("run", usual))):
+def launching_through(kernel: Any, run: Callable[..., Any]) -> Iterator[None]:
+    """`run` takes the place of this kernel's own, which stays as `type(kernel).run`."""
+    with _shadowing(kernel, "run", run):
         yield
 
 

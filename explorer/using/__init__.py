@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import threading
 from contextlib import ExitStack
@@ -95,14 +94,11 @@ class _Kernels:
 
         if is_autotuner(kernel):
             enter(substitution.tuning_aside(kernel))
-            enter(
-                substitution.launching_through(kernel, functools.partial(pinning.pin_config, kernel, recipes))
-            )
+            enter(substitution.launching_through(kernel, pinning.pin_config(kernel, recipes)))
             return
         enter(substitution.compiling_with(kernel, self._compile))
         if any(set(pinning.changed_constexprs(each)) - set(each.written.tuned) for each in self.recipes):
-            pin = functools.partial(pinning.pin_constexprs, kernel, recipes)
-            enter(substitution.launching_through(kernel, pin))
+            enter(substitution.launching_through(kernel, pinning.pin_constexprs(kernel, recipes)))
 
     def _suited(self, function: Any, triton_target: GPUTarget) -> list[Recipe]:
         target = targets.for_triton(triton_target)

@@ -6,6 +6,7 @@ A block size that was right for one length may be wrong for another, and the gri
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,21 +31,29 @@ def changed_constexprs(recipe: Recipe) -> list[str]:
     return [name for name, value in recipe.constexprs.items() if written.get(name, str(value)) != str(value)]
 
 
-def _remembering(decide: Callable[[_Call], Any]) -> Callable[[tuple[Any, ...], dict[str, Any], Any], Any]:
+def _remembering(decide: Callable[[_Call], Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
     """Every launch comes here, so a decision is looked up by the call's types, numbers and grid."""
     known: dict[object, Any] = {}
 
-    def decision(args: tuple[Any, ...], kwargs: dict[str, Any], grid: Any) -> Any:
+    def decision(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = (*args, *kwargs.values())
-        key = (*[getattr(each, "dtype", each) for each in values], *kwargs, getattr(grid, "__code__", grid))
+        key = (
+            *[
+                each.__code__ if type(each) is FunctionType else getattr(each, "dtype", each)
+                for each in values
+            ],
+            *kwargs,
+        )
         try:
             return known[key]
         except KeyError:
             # The key lacks a NumPy scalar's value, and would keep a tuple's arrays alive.
-            can_remember = not any(isinstance(each, np.generic | tuple) for each in values)
+            can_remember = not any(
+                isinstance(each, np.generic | tuple) for each in values if each is not kwargs["grid"]
+            )
         except TypeError:
             can_remember = False
-        decided = decide(_Call(args, kwargs, grid))
+        decided = decide(_Call(args, kwargs, kwargs["grid"]))
         if can_remember and len(known) < _REMEMBERED:
             known[key] = decided
         return decided
@@ -67,7 +76,7 @@ def _differing(recipe: Recipe, function: Any, call: _Call) -> set[str]:
     }
 
 
-def pin_constexprs(function: Any, recipes: Callable[[], Sequence[Recipe]], usual: Run) -> Run:
+def pin_constexprs(function: Any, recipes: Callable[[], Sequence[Recipe]]) -> Run:
     """The `run` of a jit function whose variant has other constexprs than its launch was written with."""
     places = {name: place for place, name in enumerate(function.arg_names)}
 
@@ -91,14 +100,14 @@ def pin_constexprs(function: Any, recipes: Callable[[], Sequence[Recipe]], usual
 
     decision = _remembering(decide)
 
-    def run(*args: Any, grid: Any, **kwargs: Any) -> Any:
-        if values := decision(args, kwargs, grid):
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if values := decision(args, kwargs):
             for name, value in values.items():
                 if (place := places[name]) < len(args):
                     args = (*args[:place], value, *args[place + 1 :])
                 else:
                     kwargs[name] = value
-        return usual(*args, grid=grid, **kwargs)
+        return type(function).run(function, *args, **kwargs)
 
     return run
 
@@ -115,7 +124,7 @@ def _values_for(recipe: Recipe, function: Any, call: _Call) -> dict[str, Any] | 
     return values if grid is None or (*grid, 1, 1)[:3] == recipe.written.grid else None
 
 
-def pin_config(tuner: Any, recipes: Callable[[], Sequence[Recipe]], usual: Run) -> Run:
+def pin_config(tuner: Any, recipes: Callable[[], Sequence[Recipe]]) -> Run:
     """The `run` of an autotuner. It is passed by for the variant's key, and tunes as usual for others."""
     function = function_in(tuner)
 
@@ -125,14 +134,14 @@ def pin_config(tuner: Any, recipes: Callable[[], Sequence[Recipe]], usual: Run) 
 
     decision = _remembering(decide)
 
-    def run(*args: Any, grid: Any, **kwargs: Any) -> Any:
-        if not (decided := decision(args, kwargs, grid)):
-            return usual(*args, grid=grid, **kwargs)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if not (decided := decision(args, kwargs)):
+            return type(tuner).run(tuner, *args, **kwargs)
         config, settings = decided
         tuner.best_config = config
         if config.pre_hook:
             config.pre_hook({**dict(zip(tuner.arg_names, args, strict=False)), **kwargs, **settings})
-        return tuner.fn.run(*args, grid=grid, **kwargs, **settings)
+        return tuner.fn.run(*args, **kwargs, **settings)
 
     return run
 

@@ -42,28 +42,28 @@ def clock(monkeypatch):
 
 def test_a_gain_that_needs_a_setting_and_a_switch_together_is_found_and_nothing_idle_is_kept(clock):
     def seconds_of(phrases):
-        both = {"BLOCK=64", f"{STACK} off"} <= phrases
-        return (0.5 if both else 1.1 if "BLOCK=64" in phrases else 1.0) * (0.999 if len(phrases) > 2 else 1)
+        both = {"BLOCK=512", f"{STACK} off"} <= phrases
+        return (0.5 if both else 1.1 if "BLOCK=512" in phrases else 1.0) * (0.999 if len(phrases) > 2 else 1)
 
     clock(seconds_of)
     ex = explored()
-    found = ex.tune(600, BLOCK=[64])
-    assert found.changes == ("BLOCK=64", f"{STACK} off")
+    found = ex.tune(600, BLOCK=[512])
+    assert found.changes == ("BLOCK=512", f"{STACK} off")
     assert (found.speedup, found.noise) == (2, 0)
-    assert found.best.stages["asm"] == ex.with_options(BLOCK=64).without(STACK).stages["asm"]
+    assert found.best.stages["asm"] == ex.with_options(BLOCK=512).without(STACK).stages["asm"]
     assert "2.00× faster" in str(found) and "agree with NumPy (from expect)" in str(found)
     assert "one-shot-bufferize" in found.left_out
     assert found.variant is found.adopt(ex.variant, "best")
 
 
 def test_the_lines_to_paste_take_the_winner_to_a_plain_launch(clock, tmp_path, monkeypatch):
-    clock(lambda phrases: 0.5 if "BLOCK=64" in phrases else 1.0)
+    clock(lambda phrases: 0.5 if "BLOCK=512" in phrases else 1.0)
     monkeypatch.chdir(tmp_path)
     scope, case = {"ex": explored(), "explorer": explorer}, kernels.add_case()
-    *first, last = scope["ex"].tune(600, BLOCK=[64]).code.split("\n")
+    *first, last = scope["ex"].tune(600, BLOCK=[512]).code.split("\n")
     exec("\n".join(first), scope)
     with eval(last, scope), explorer.use_cpu():
-        assert kernels.add[case.grid](*case.args, **case.constants).src.constants[4,] == 64
+        assert kernels.add[case.grid](*case.args, **case.constants).src.constants[4,] == 512
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -117,7 +117,7 @@ def test_a_variant_with_a_new_warning_does_not_win(clock):
 
 @pytest.mark.parametrize("how", ["cancel", "interrupt"])
 def test_a_stopped_search_keeps_its_best(clock, how):
-    clock(lambda phrases: 0.5 if "BLOCK=64" in phrases else 1.0)
+    clock(lambda phrases: 0.5 if "BLOCK=512" in phrases else 1.0)
 
     def stop_at_a_gain(progress):
         if "2.00×" in progress.label and how == "interrupt":
@@ -126,8 +126,8 @@ def test_a_stopped_search_keeps_its_best(clock, how):
             job.cancel()
 
     with explorer.Job(stop_at_a_gain) as job:
-        found = explored().tune(600, BLOCK=[64, 32, 16, 8, 4])
-    assert "BLOCK=64" in found.changes and found.speedup == 2
+        found = explored().tune(600, BLOCK=[512, 1024, 2048])
+    assert "BLOCK=512" in found.changes and found.speedup == 2
     assert "was stopped" in str(found)
 
 
@@ -137,7 +137,7 @@ def test_an_edit_is_never_searched_away(clock):
     edited = ex.edited("symbol-dce", ex.stages["ttir"] + "\n")
     assert not any("=" in phrase for each in edited.tune(600).tries for phrase in each.changes)
     with pytest.raises(ValueError, match="would set aside the edit"):
-        edited.tune(BLOCK=[64])
+        edited.tune(BLOCK=[512])
 
 
 def test_the_real_clock_times_variants_and_the_report_is_whole():
