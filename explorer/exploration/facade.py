@@ -52,7 +52,7 @@ class Exploration:
 
     @property
     def name(self) -> str:
-        return self.program.name
+        return self.variant.name
 
     @property
     def label(self) -> str:

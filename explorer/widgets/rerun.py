@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 from explorer.investigations.base import with_values
 from explorer.ir.listing import listing_of
 from explorer.pipeline.changes import Edit
+from explorer.variants.opened import Unread
 from explorer.variants.variant import Variant
 from explorer.widgets.controls import with_only
 from explorer.widgets.editing import edit, redo_edit
@@ -21,12 +23,12 @@ _RUNS_ON_OFFER = 5
 
 def pair_up(launches: Sequence[Variant], earlier: Sequence[History]) -> list[History | None]:
     """For each launch, its earlier self: the nth launch of a kernel follows the nth of that name."""
-    left = list(earlier)
-    pairs = []
-    for launch in launches:
-        pairs.append(next((each for each in left if each.launch.program.name == launch.program.name), None))
-        left = [each for each in left if each is not pairs[-1]]
-    return pairs
+    by_name: dict[str, deque[History]] = defaultdict(deque)
+    for each in earlier:
+        by_name[each.launch.name].append(each)
+    pairs = (by_name[launch.name].popleft() if by_name[launch.name] else None for launch in launches)
+    # A kernel of a folder that nobody chose has no work to carry on, and stays unread.
+    return [None if each and isinstance(each.launch, Unread) else each for each in pairs]
 
 
 def carry_on(launch: Variant, earlier: History) -> History:

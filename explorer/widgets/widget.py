@@ -11,6 +11,7 @@ import traitlets
 
 from explorer.render import assets
 from explorer.render.page import static_copy
+from explorer.variants.opened import Unread
 from explorer.variants.variant import Stages, Variant
 from explorer.widgets import messages
 from explorer.widgets.cells import running_cell
@@ -52,7 +53,8 @@ class ExplorerWidget(anywidget.AnyWidget):
         self._shown, self._given, self._cell = exploration, [exploration, *others], running_cell()
         if self._cell:
             for each in self._given:
-                self._cell.variable_for(each)  # Now, so that pasted code also works under Run All.
+                if not isinstance(each.variant, Unread):
+                    self._cell.variable_for(each)  # Now, so that pasted code also works under Run All.
         launches = [each.variant for each in self._given]
         self._workbench = Workbench(launches, notes, self._take_state, self._take_variant, self._write_code)
         layout = {}
