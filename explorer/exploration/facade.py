@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +28,7 @@ from explorer.investigations.resources import resources
 from explorer.investigations.run import RunResult, run
 from explorer.investigations.sweep import Sweep, sweep
 from explorer.investigations.tune import Tuning, tune
+from explorer.investigations.values import FirstNan, Values, first_nan, values
 from explorer.pipeline import Failure, Pipeline, StepResult, Trace, unknown_name
 from explorer.render.diffs import DrawableDiff
 from explorer.running.specialisation import TIMEOUT
@@ -228,6 +230,19 @@ class Exploration:
         return result
 
     # Investigations
+
+    def values(
+        self, program: int | tuple[int, ...] = (0, 0, 0), step: str | None = None, timeout: float = TIMEOUT
+    ) -> Values:
+        """What one program computes: each Python variable, and each IR value after `step` or TTIR's last."""
+        return values(self.variant, program, step, timeout=timeout)
+
+    def first_nan(self, step: str | None = None, timeout: float = TIMEOUT) -> FirstNan | None:
+        """Where the first NaN that is used is born, in any program. It warns of any reason to doubt None."""
+        report = first_nan(self.variant, step, timeout)
+        for doubt in report.warnings if report.found is None else ():
+            warnings.warn(doubt, stacklevel=2)
+        return report.found
 
     def explain(self) -> Explanation:
         """What slows the kernel, the most costly first, each with its Python line and advice."""

@@ -16,6 +16,7 @@ from explorer.investigations import (
     run,
     sweep,
     tune,
+    values,
 )
 from explorer.investigations.base import Investigation, Report
 from explorer.investigations.llvm import passes, remarks
@@ -23,7 +24,10 @@ from explorer.investigations.profile import profile
 
 _ALL: list[Investigation[..., Report]] = [
     run.run,
+    values.values,
+    values.first_nan,
     bisect.bisect,
+    values.first_difference,
     explain.explain,
     profile,
     resources.resources,

@@ -7,7 +7,7 @@ from functools import cache
 
 from explorer.system.bundled import bundled
 
-_REPORT_STYLES = ("theme", "reports", "pictures")
+_REPORT_STYLES = ("theme", "reports", "pictures", "values")
 _EXPLORER_STYLES = ("explorer", "controls", "toolbar", "passes", "pane", "code", "heat", "editor", "tools")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?!default)", re.MULTILINE)
