@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import difflib
 import functools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from explorer.investigations.base import Input, Question, Report, Status, investigation
+from explorer.ir.diff import Diff
 from explorer.pipeline import Failure, StepResult, Trace
 from explorer.render.diffs import DrawableDiff
 from explorer.render.markup import Html, adopt_link, joined, paragraph, step_link, tag
@@ -17,11 +20,13 @@ from explorer.triton_adapter.backends import TRITON_VERSION
 from explorer.variants.variant import Variant
 
 FRONTEND = "frontend"
+# module attributes {"ttg.num-warps" = 4 : i32} {
+_MODULE = re.compile(r"^module attributes .*\{$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Divergence(Report):
-    """`step` is an id, or "frontend". If the texts meet again, `lasting` is where they part for good."""
+    """`step` is an id, or "frontend". `lasting` is where the operations part for good, if that is later."""
 
     step: str
     message: str
@@ -49,17 +54,35 @@ class Divergence(Report):
         return joined(paragraph(self.message), diffs)
 
 
+def _differ(ours: str, theirs: str, in_operations: bool) -> bool:
+    if in_operations:
+        ours, theirs = (_MODULE.sub("module {", text) for text in (ours, theirs))
+    diff = Diff(ours, theirs)
+    return ours != theirs and (len(diff.before) != len(diff.after) or bool(diff))
+
+
 @dataclass(frozen=True)
 class _Side:
-    """One variant at a point: the steps that it has run since the point before, and its text."""
+    """One variant at a point: the steps that it has run since the point before, and its text `after` one."""
 
+    trace: Trace
     steps: Sequence[StepResult]
     text: str
+    after: str
     error: Failure | None
 
-    @property
-    def culprit(self) -> str | None:
-        return self.error.step if self.error else next((step.id for step in self.steps if step.changed), None)
+    def advance(self, steps: Sequence[StepResult]) -> _Side:
+        error = self.trace.error
+        failed = error and any(step.id == error.step for step in steps)
+        *_, (text, after) = (self.text, self.after), *((step.text, step.id) for step in steps if step.text)
+        return _Side(self.trace, steps, text, after, error if failed else None)
+
+    def suspects(self) -> Iterator[tuple[int, str]]:
+        """Each with its rank: a failure, then a step that changed operations, then any other change."""
+        if self.error:
+            yield 0, self.error.step
+        for step in (step for step in self.steps if step.changed):
+            yield 1 if _differ(self.trace.before(step.id), step.text, in_operations=True) else 2, step.id
 
 
 @dataclass(frozen=True)
@@ -68,53 +91,45 @@ class _Point:
     theirs: _Side
     names: tuple[str, str]
 
-    @property
-    def step(self) -> str:
-        """A failure comes first, then a step that changed something."""
-        sides = sorted((self.ours, self.theirs), key=lambda side: not side.error)
-        return next(filter(None, (side.culprit for side in sides)), FRONTEND)
-
     @functools.cached_property
+    def step(self) -> str:
+        suspects = [*self.ours.suspects(), *self.theirs.suspects()]
+        return min(suspects, key=lambda suspect: suspect[0])[1] if suspects else FRONTEND
+
+    @property
     def diff(self) -> DrawableDiff:
         sides = zip((self.ours, self.theirs), self.names, strict=True)
-        titles = (f"{'before' if side.error else 'after'} {self.step}: {name}" for side, name in sides)
+        titles = (f"after {side.after}: {name}" for side, name in sides)
         return DrawableDiff(self.ours.text, self.theirs.text, *titles)
 
-    @property
-    def differs(self) -> bool:
-        if self.ours.error != self.theirs.error:
-            return True
-        if self.ours.text == self.theirs.text:
-            return False
-        return len(self.diff.before) != len(self.diff.after) or bool(self.diff)
+    def differs(self, in_operations: bool = False) -> bool:
+        return self.ours.error != self.theirs.error or _differ(
+            self.ours.text, self.theirs.text, in_operations
+        )
 
     def describe(self) -> str:
         """Such as "at cse#2, which only cuda:90 runs"."""
         if self.step == FRONTEND:
             return "in the frontend's text, before any pass"
-        name = self.step.partition("#")[0]
-        runs = [any(s.name == name and s.enabled for s in side.steps) for side in (self.ours, self.theirs)]
+        sides = self.ours, self.theirs
+        names = {step.name for side in sides for step in side.steps if step.id == self.step}
+        runs = [any(step.name in names and step.enabled for step in side.steps) for side in sides]
         only = f", which only {self.names[runs[1]]} runs there" if runs[0] != runs[1] else ""
         return f"at {self.step}{only}"
 
 
 def _points(ours: Trace, theirs: Trace, names: tuple[str, str]) -> Iterator[_Point]:
     """After each pass that both have, and each run of passes that they do not share, until one fails."""
-    traces = ours, theirs
-    sides = [_Side((), each.source, None if each.steps else each.error) for each in traces]
-    yield _Point(sides[0], sides[1], names)
-    for groups in _aligned(ours.steps, theirs.steps):
-        if any(side.error for side in sides):
+    left, right = (
+        _Side(each, (), each.source, FRONTEND, None if each.steps else each.error) for each in (ours, theirs)
+    )
+    yield _Point(left, right, names)
+    for own, others in _aligned(ours.steps, theirs.steps):
+        if left.error or right.error:
             return
-        sides = [_advance(*each) for each in zip(sides, groups, traces, strict=True)]
-        if any(side.culprit for side in sides):
-            yield _Point(sides[0], sides[1], names)
-
-
-def _advance(side: _Side, steps: Sequence[StepResult], trace: Trace) -> _Side:
-    failed = trace.error and any(step.id == trace.error.step for step in steps)
-    text = next((step.text for step in reversed(steps) if step.text), side.text)
-    return _Side(steps, text, trace.error if failed else None)
+        left, right = left.advance(own), right.advance(others)
+        if left.error or right.error or any(step.changed for step in (*own, *others)):
+            yield _Point(left, right, names)
 
 
 def _aligned(
@@ -134,16 +149,17 @@ def divergence(variant: Variant, other: Variant) -> Divergence | None:
     """As in a diff, locations and the numbering of values do not count."""
     names, traces = variant.summaries(other), (variant.compile(), other.compile())
     points = list(_points(*traces, names))
-    first = next((point for point in points if point.differs), None)
+    first = next((point for point in points if point.differs()), None)
     if first is None:
         return None
-    met = next(place for place in range(len(points), -1, -1) if not place or not points[place - 1].differs)
+    # Releases set the module's attributes in different passes, which would hide where the code parts.
+    apart = list(takewhile(lambda point: point.differs(in_operations=True), reversed(points)))
     sentences, lasting = [f"{names[0]} and {names[1]} first differ {first.describe()}."], None
-    if met == len(points):
-        sentences.append("They meet again, and end with the same text.")
-    elif (last := points[met]) is not first:
-        sentences.append(f"They meet again, and part for good {last.describe()}.")
-        lasting = Divergence(last.step, f"They part for good {last.describe()}.", last.diff)
+    if not apart:
+        sentences.append("They end with the same operations.")
+    elif (last := apart[-1]) is not first:
+        sentences.append(f"Their operations part for good later, {last.describe()}.")
+        lasting = Divergence(last.step, sentences[-1], last.diff)
     if any(trace.error for trace in traces):
         sentences += [
             f"\nWith {name}, {trace.error}" if trace.error else f"\nWith {name}, it compiles."

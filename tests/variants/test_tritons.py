@@ -171,7 +171,9 @@ def test_variants_part_at_the_first_step_that_differs(ex):
 def test_a_difference_that_heals_is_told_from_the_one_that_lasts(ex):
     late = ex.without("inline#1").with_pass("inline,canonicalize", after="triton-combine")
     healed = ex.diverges(late)
-    assert healed.step == "inline#1" and healed.lasting is None and "end with the same text" in str(healed)
+    assert (
+        healed.step == "inline#1" and healed.lasting is None and "end with the same operations" in str(healed)
+    )
     both = ex.diverges(late.with_pass(subtract_instead, after="tritongpu-coalesce"))
     assert (both.step, both.lasting.step) == ("inline#1", "subtract_instead#1")
     assert (both.lasting.diff.added, both.lasting.diff.removed) == (1, 1)
