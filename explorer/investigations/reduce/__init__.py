@@ -51,6 +51,7 @@ class Reduction(Report):
         return "\n".join([self.message, *origin, "", *listing_of(self.text).rows])
 
     def html(self) -> Html:
+        lines = [python_line(*place) for place in self.places]
         return joined(
             tag(
                 "p.tx-headline",
@@ -58,7 +59,7 @@ class Reduction(Report):
                 step_link(self.step, self.step),
             ),
             paragraph(self.message),
-            tag("p", [[python_line(*place), " "] for place in self.places]),
+            bool(lines) and tag("p", "They come from ", lines[0], ([", ", line] for line in lines[1:]), "."),
             tag("p", adopt_link("Open the reduced IR", "reduced")),
             draw_lines(listing_of(self.text).rows, "mlir"),
         )

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from explorer.investigations.reduce.tree import (
@@ -71,11 +71,14 @@ def flatten(module: Module, start: int, stop: int) -> None:
     doomed = [each for each in span if _is_removable(each) and whole.issuperset(each.walk())]
     if not (doomed := [each for each in doomed if each.name not in _SIMPLEST]):
         raise DoesNotApply
+    uses = _uses(module.top.walk())
     for operation in reversed(doomed):  # Users go first, so that few results need a substitute.
         splats = []
-        for value in [value for value in operation.results if _is_used(value, operation.block)]:
+        uses.subtract(_uses([operation, *operation.walk()]))
+        for value in [value for value in operation.results if uses[value]]:
             tensor = _TENSOR.fullmatch(value.type)
             new = _substitute(Value(split(tensor[1])[0]) if tensor else value, operation, None)
+            uses[new] += 1 if tensor else uses[value]
             if tensor:
                 splats.append(
                     Operation("tt.splat", operation.block, [new], [value], location=operation.location)
@@ -95,14 +98,18 @@ def _remove(module: Module, place: int, way: int) -> None:
 
 def remove_unused(module: Module) -> None:
     """Removes at once all that only computes what nothing uses."""
-    uses = Counter(value for operation in module.top.walk() for value in operation.operands)
     before = operations(module)
+    uses = _uses(before)
     for operation in reversed(before):
         if operation.results and not operation.regions and not any(uses[each] for each in operation.results):
             operation.block.operations.remove(operation)
             uses.subtract(operation.operands)
     if len(operations(module)) == len(before):
         raise DoesNotApply
+
+
+def _uses(users: Iterable[Operation]) -> Counter[Value]:
+    return Counter(value for user in users for value in user.operands)
 
 
 def _is_removable(operation: Operation) -> bool:
