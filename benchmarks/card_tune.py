@@ -10,6 +10,7 @@ import argparse
 import ast
 import functools
 import importlib.util
+import math
 import os
 import statistics
 import tempfile
@@ -97,9 +98,13 @@ KERNELS = {
 }
 
 
+def size_of(config):
+    return config.num_stages * math.prod(config.kwargs.values())
+
+
 @functools.cache
 def launches_of(workload, folder):
-    """By the kernel's name. Autotuners try one config meanwhile: most of these kernels are not measured."""
+    """By the kernel's name. Autotuners try their smallest config: most of these kernels are not measured."""
     launches = {}
 
     def index(subscript, kernel, grid):
@@ -112,7 +117,7 @@ def launches_of(workload, folder):
     torch.manual_seed(0)
     with (
         wrapping(KernelInterface, "__getitem__", index),
-        wrapping(Autotuner, "prune_configs", lambda prune, *args: prune(*args)[:1]),
+        wrapping(Autotuner, "prune_configs", lambda prune, *args: [min(prune(*args), key=size_of)]),
     ):
         workload(folder)
     return launches

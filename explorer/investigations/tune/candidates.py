@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from explorer.investigations.base import with_values
 from explorer.investigations.tune.changes import Changes
 from explorer.ir.listing import Listing
+from explorer.pipeline import StepError
 from explorer.running import jobs
 from explorer.running.timing import Contender
 from explorer.running.worker import ask, compilers
@@ -66,7 +67,7 @@ class Builder:
         candidate, began = Candidate(changes), time.monotonic()
         try:
             self._compile(candidate, self._variant_for(changes))
-        except (ValueError, RuntimeError, LaunchError) as error:
+        except (ValueError, RuntimeError, LaunchError, StepError) as error:
             candidate.refuse("fails", str(error))
         candidate.compile_seconds = time.monotonic() - began
         return candidate
