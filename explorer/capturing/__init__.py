@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from explorer import targets
 from explorer.capturing.collector import Capture
 from explorer.capturing.host import Host
-from explorer.capturing.looking import Look
+from explorer.capturing.looking import NOT_RUN, Look
 from explorer.cpu import plain_launch
 from explorer.running.references import Expect, check_expect
 from explorer.running.specialisation import TIMEOUT, check_seconds
@@ -56,4 +56,9 @@ def _capture(name: str, expect: Expect, timeout: float, run: bool, all_are_cuda:
         nullcontext() if run else inductor.not_timing(),
         plain_launch.intercepted(found.launch_compiled),
     ):
-        yield found
+        try:
+            yield found
+        except Exception as error:
+            if not run and found.explorations:
+                error.add_note(NOT_RUN)  # A script that checks its results stops here.
+            raise

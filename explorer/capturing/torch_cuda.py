@@ -143,9 +143,17 @@ def _cuda(card: Card) -> dict[str, Any]:
         "is_bf16_supported": lambda including_emulation=True: (
             including_emulation or card.capability >= (8, 0)
         ),
+        "nvtx": SimpleNamespace(
+            range=_range, **dict.fromkeys(("range_push", "range_pop", "mark"), _always(0))
+        ),
         "Stream": _Stream,
         "Event": _Event,
     }
+
+
+@contextmanager
+def _range(*args: Any, **kwargs: Any) -> Iterator[None]:
+    yield
 
 
 def _version(card: Card) -> dict[str, Any]:

@@ -106,6 +106,10 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
                 return sized
         return function(*args, **{**named, "device": device})
 
+    class ToMeta(torch.autograd.Function):
+        forward = staticmethod(lambda context, small: small.to("meta"))
+        backward = staticmethod(lambda context, gradient: torch.zeros(gradient.shape, dtype=gradient.dtype))
+
     def mixing(function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]) -> Any:
         """An operation on small tensors and large ones, or one that only a GPU has, gives no values."""
         from torch.utils._pytree import tree_leaves, tree_map_only
@@ -119,10 +123,7 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
             ):
                 raise
 
-        def to_meta(each: Any) -> Any:
-            return each if each.is_meta else each.detach().to("meta").requires_grad_(each.requires_grad)
-
-        args, named = tree_map_only(tensor, to_meta, (args, named))
+        args, named = tree_map_only(tensor, lambda x: x if x.is_meta else ToMeta.apply(x), (args, named))
         return function(*args, **named)
 
     def is_faking() -> bool:

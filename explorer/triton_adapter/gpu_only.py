@@ -1,4 +1,4 @@
-"""Looks ahead from running Python code for a kernel that a CPU cannot run: Gluon, or inline assembly."""
+"""Looks ahead from running Python code for what a CPU cannot run: Gluon, inline assembly or CUDA's own."""
 
 from __future__ import annotations
 
@@ -14,13 +14,24 @@ from triton.runtime.jit import JITCallable, KernelInterface
 
 from explorer.triton_adapter.inline_ptx import is_elementary
 
-_ASSEMBLY, _GLUON = "inline_asm_elementwise", "gluon"
+_ASSEMBLY = "inline_asm_elementwise"
+_OF_A_GPU = {
+    "gluon",
+    "cublas",
+    "hipblas",
+    "cudart",
+    "cupy",
+    "pynvml",
+    "CUDAGraph",
+    "do_bench_cudagraph",
+    "proton",
+}
 WITHOUT_KERNELS = {*sys.stdlib_module_names, "torch", "numpy", "explorer", "IPython", "pytest", "triton"}
 _TRITONS_ASSEMBLY = "triton.language.extra."  # Such as `cuda.gdc_wait` and `cuda.globaltimer`.
 
 
 def within_reach(frame: FrameType) -> str | None:
-    """The name of a function or package that has such a kernel, and that the frame's code may come to."""
+    """The name of a function or package that has such a thing, and that the frame's code may come to."""
     if frame.f_code.co_name == "<module>" and (package := _being_imported(frame)):
         return package.__name__ if _package_has_one(*package.__path__) else None
     pending: list[tuple[CodeType, Mapping[str, Any]]] = [
@@ -62,8 +73,10 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def _needs_gpu(code: CodeType) -> bool:
+    if _OF_A_GPU & {*code.co_names, *code.co_freevars}:
+        return True
     if _ASSEMBLY not in code.co_names:
-        return _GLUON in {*code.co_names, *code.co_varnames, *code.co_freevars}
+        return False
     texts = [each for each in code.co_consts if isinstance(each, str) and "$0" in each]
     return not texts or not all(map(is_elementary, texts))
 

@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 from triton.compiler import ASTSource
 
+from explorer.triton_adapter import old_output_code
 from explorer.triton_adapter.calls import KernelCall
 from explorer.triton_adapter.interception import Listener
 from explorer.triton_adapter.patching import on_import, wrapping
@@ -25,7 +26,12 @@ def without_gpu(listener: Listener) -> Iterator[None]:
     def run(usual: Callable[..., Any], tuner: Any, *args: Any, **kwargs: Any) -> Any:
         if tuner.device_props.type not in _GPUS:
             return usual(tuner, *args, **kwargs)
-        return _launch(listener, tuner, args)
+        return _launch(listener, tuner, args, kwargs.get("grid"))
+
+    @contextmanager
+    def launching(heuristics: Any) -> Iterator[None]:
+        with wrapping(heuristics.CachingAutotuner, "run", run), old_output_code.with_grids(heuristics):
+            yield
 
     patches: dict[str, Callable[[Any], AbstractContextManager[object]]] = {
         "torch": _allocating,
@@ -34,9 +40,7 @@ def without_gpu(listener: Listener) -> Iterator[None]:
         "torch._inductor.runtime.triton_helpers": lambda module: wrapping(
             module, "set_driver_to_gpu", lambda usual: None
         ),
-        "torch._inductor.runtime.triton_heuristics": lambda module: wrapping(
-            module.CachingAutotuner, "run", run
-        ),
+        "torch._inductor.runtime.triton_heuristics": launching,
     }
 
     def patched(module: Any) -> AbstractContextManager[object]:
@@ -67,7 +71,7 @@ def _load(usual: Callable[..., Any], compiler: Any, name: str, source: str, devi
         return usual(compiler, name, source, device_str)
     from torch._inductor.codecache import PyCodeCache
 
-    return getattr(PyCodeCache.load(source), name)
+    return getattr(PyCodeCache.load(old_output_code.modernised(source)), name)
 
 
 def _call_once(
@@ -80,15 +84,16 @@ def _call_once(
     return math.nan
 
 
-def _launch(listener: Listener, tuner: Any, args: Sequence[Any]) -> None:
-    calls = [_call_of(tuner, config, args) for config in tuner.configs]
+def _launch(listener: Listener, tuner: Any, args: Sequence[Any], grid: Any) -> None:
+    calls = [_call_of(tuner, config, args, grid) for config in tuner.configs]
     fitting = (call for call in calls if listener.runs or len(calls) == 1 or listener.time(call) < math.inf)
     call, card = next(fitting, calls[0]), tuner.device_props
     listener.written_for(f"{card.type}:{card.cc}", is_tuned=len(calls) > 1)
     listener.launch(call, call)
 
 
-def _call_of(tuner: Any, config: Any, args: Sequence[Any]) -> KernelCall:
+def _call_of(tuner: Any, config: Any, args: Sequence[Any], grid: Any) -> KernelCall:
+    """Only an old script gives a grid."""
     from torch._inductor.runtime.triton_heuristics import GridExpr
 
     meta, function = tuner._create_compile_meta(config), tuner.fn
@@ -96,6 +101,7 @@ def _call_of(tuner: Any, config: Any, args: Sequence[Any]) -> KernelCall:
     settled = [each.name for each in function.params if each.is_constexpr and each.name in meta["constants"]]
     names = [name for name in function.arg_names if name not in settled]
     passed = dict(zip([*names, *tuner.inductor_meta.get("extra_launcher_args", ())], args, strict=True))
-    grid = GridExpr.from_meta(tuner.inductor_meta, config).eval_slow(passed)
+    if grid is None:
+        grid = GridExpr.from_meta(tuner.inductor_meta, config).eval_slow(passed)
     arguments = [passed.get(name) for name in function.arg_names if name in source.signature]
     return KernelCall.compiled(source, tuner._create_compile_options(config, meta), grid, arguments)
