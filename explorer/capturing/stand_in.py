@@ -36,7 +36,7 @@ class StandIn:
     mapping: CudaMapping
     outside: tuple[int, ...] = ()  # The ids of the frames that called the one with the block.
     thread: int | None = None  # If given, no other thread hears of the card.
-    obstacle: str | None = None  # A kernel that the CPU cannot run, which host code might choose for a card.
+    obstacle: str | None = None  # Why host code that heard of the card might not finish on the CPU.
     is_active: bool = field(default=False, init=False)
     _told: str | None = field(default=None, init=False)  # Where host code first heard of the card.
     _denied: dict[str, str] = field(default_factory=dict, init=False)  # Where it first did not, by reason.
@@ -81,8 +81,8 @@ class StandIn:
         card = f"{self.card.name} ({self.card.target})"
         told = [f"Host code asked about the GPU, first at {self._told}, and was answered as by the {card}."]
         denied = [
-            f"Host code saw no GPU at {place}: {reason}, so it may have chosen other kernels than it would "
-            f"for {self.card.target}. With run=False, or --no-run, it sees the card."
+            f"Host code saw no GPU at {place}. {reason}. It may have chosen other kernels than it would for "
+            f"{self.card.target}. With run=False, or --no-run, it sees the card."
             for reason, place in self._denied.items()
         ]
         return list(map(with_cell_lines, told * bool(self._told) + denied))
@@ -132,7 +132,7 @@ class StandIn:
         if self.runs and any(module_of(frame).startswith("triton.compiler.") for frame in _frames(asker)):
             return False  # A kernel is asking, while it is compiled for the CPU.
         if self.runs and question != "get_device_capability" and (obstacle := self._find_obstacle(asker)):
-            self.deny(asker, f"Triton's driver answered for the CPU, which cannot run all of {obstacle}")
+            self.deny(asker, f"Triton's driver answered for the CPU, because {obstacle}")
             return False
         self.tell(asker)
         return True
@@ -153,7 +153,10 @@ class StandIn:
                 break
             code = frame.f_code.co_filename, frame.f_code
             if code not in self._harmless and package_of(frame) not in gpu_only.WITHOUT_KERNELS:
-                self.obstacle = gpu_only.within_reach(frame)
+                if name := gpu_only.within_reach(frame):
+                    self.obstacle = f"{name} has code that only a GPU can run"
+                elif frame is asker and gpu_only.has_cpu_branch(frame):
+                    self.obstacle = "that code has a branch for it"
                 self._harmless.add(code)
         return self.obstacle
 

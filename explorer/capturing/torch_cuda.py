@@ -104,7 +104,7 @@ def _answer(module: str, name: str, usual: Any, asker: FrameType) -> Any:
         if name not in answers or (asked and not asked.serves_this_thread()):
             continue
         if asked and asked.runs and name in _WHETHER_THERE_IS_ONE:
-            asked.deny(asker, "torch says that there is none, because the CPU runs the launches")
+            asked.deny(asker, "Torch said that there is none, because the CPU runs the launches")
             return usual
         if asked and name not in (*_DOING_NOTHING, *_choosing_a_device()):
             asked.tell(asker)

@@ -122,9 +122,8 @@ def _freeze_grid(grid: Any) -> Any:
     codes = [grid.__code__]
     for code in codes:
         codes += filter(inspect.iscode, code.co_consts)
-    scope = {
-        name: grid.__globals__[name] for code in codes for name in code.co_names if name in grid.__globals__
-    }
+    names = ["__name__", *(name for code in codes for name in code.co_names)]
+    scope = {name: grid.__globals__[name] for name in names if name in grid.__globals__}
     cells = tuple(types.CellType(cell.cell_contents) for cell in grid.__closure__ or ())
     frozen = types.FunctionType(grid.__code__, scope, grid.__name__, grid.__defaults__, cells)
     frozen.__kwdefaults__ = grid.__kwdefaults__

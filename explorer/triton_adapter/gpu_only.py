@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import functools
+import linecache
 import sys
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
@@ -51,6 +53,27 @@ def within_reach(frame: FrameType) -> str | None:
                 seen.add(value.__code__)
                 pending.append((value.__code__, ChainMap(_enclosed(value), value.__globals__)))
     return None
+
+
+def has_cpu_branch(frame: FrameType) -> bool:
+    """Whether the frame's code compares something with "cpu", other than to assert it."""
+    code = frame.f_code
+    if not any(
+        each == "cpu" or (type(each) in (tuple, frozenset) and "cpu" in each) for each in code.co_consts
+    ):
+        return False
+    try:
+        tree = ast.parse("".join(linecache.getlines(code.co_filename, frame.f_globals)))
+    except SyntaxError:  # The file has changed since.
+        return False
+    lines = {line for _, _, line in code.co_lines()}
+    lines -= {line for node in ast.walk(tree) if isinstance(node, ast.Assert) for line in _lines_of(node)}
+    comparisons = (node for node in ast.walk(tree) if isinstance(node, ast.Compare) and node.lineno in lines)
+    return any(getattr(part, "value", None) == "cpu" for node in comparisons for part in ast.walk(node))
+
+
+def _lines_of(node: ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
 
 
 def _being_imported(frame: FrameType) -> ModuleType | None:

@@ -96,6 +96,17 @@ def test_host_code_that_might_choose_assembly_sees_the_cpu_while_launches_run():
     assert looked.explorations[0].constexprs == {"IN_PTX": True}
 
 
+def test_host_code_with_a_branch_for_the_cpu_takes_it_while_launches_run():
+    def dtype():
+        return "fp32" if driver.active.get_current_target().backend == "cpu" else "fp16"
+
+    with capture("cuda:90") as found:
+        assert dtype() == "fp32"
+    assert "has a branch for it" in found.notes[0]
+    with capture("cuda:90", run=False):
+        assert dtype() == "fp16"
+
+
 def test_a_library_with_assembly_sees_the_cpu_at_import_while_launches_run(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     for name, kernels in (("portable_ops", ""), ("assembly_ops", "tl.inline_asm_elementwise")):
