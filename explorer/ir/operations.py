@@ -23,6 +23,7 @@ _RESULT = re.compile(r"(%[\w$.-]+)(?::(\d+))?")
 _MENTION = re.compile(r"(%[\w$.-]+(?:#\d+)?)( = |: [^%]*)?")
 # tensor<64x32xf16, #blocked>, or !ttg.memdesc<64x32xf16, #shared, #smem>
 _BLOCK_TYPE = re.compile(r"(?:tensor|memdesc|tensordesc)<((?:\d+x)+)(!tt\.ptr<\w+|\w+)")
+_LAYOUT = re.compile(r"(?:tensor|memdesc)<\w+, (#[\w.]+)")
 # "781 : i32", or "dense<781> : tensor<1024xi32, #blocked>"
 _INTEGER = re.compile(r"\s*(?:\{.*?\} )?(?:dense<)?(-?\d+)>? : ")
 # #loc7 = loc("add.py":12:4), or #loc9 = loc(callsite(#loc7 at #loc8))
@@ -140,6 +141,13 @@ def read_operations(text: str) -> tuple[Operation, ...]:
             values.update((result.name, result) for result in operation.results)
             open_ = operation if row.endswith("{") else open_
     return tuple(root.walk())
+
+
+def layouts_of(operation: Operation, text: str) -> list[str]:
+    """The layout of each block type that it prints, as the module's text defines it."""
+    names = _LAYOUT.findall(operation.text)
+    aliases = (re.search(rf"^{re.escape(name)} = (.*)", text, re.MULTILINE) for name in names)
+    return [alias[1] if alias else name for name, alias in zip(names, aliases, strict=True)]
 
 
 def _read_names(operation: Operation, row: str, values: dict[str, Value]) -> None:

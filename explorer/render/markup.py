@@ -50,6 +50,11 @@ def paragraph(message: str) -> Html:
     return tag("p.tx-message", message)
 
 
+def with_code(sentence: str) -> Html:
+    """What stands between backticks is set as code."""
+    return joined(tag("code", part) if place % 2 else part for place, part in enumerate(sentence.split("`")))
+
+
 def place_name(file: str, line: int) -> str:
     """How the front end names a line of Python."""
     return f"{PurePath(file).name}:{line}"

@@ -9,7 +9,7 @@ from typing import ClassVar
 from explorer.investigations.base import LineNote, Report
 from explorer.pipeline import Place
 from explorer.pipeline.places import with_cell_lines
-from explorer.render.markup import Html, paragraph, python_line, table, tag
+from explorer.render.markup import Html, paragraph, python_line, table, tag, with_code
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Accesses(Report):
                 f"{access.alignment} B" if access.alignment else "–",
                 access.mask_constancy or "–",
                 access.per_thread or "–",
-                tag("span.tx-wraps", access.reason),
+                tag("span.tx-wraps", with_code(access.reason)),
             )
             for access in self
         ]

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from explorer.investigations.accesses import emitted, final_accesses
 from explorer.investigations.accesses.instructions import usual_bits
-from explorer.investigations.accesses.widths import is_by_engine
+from explorer.investigations.accesses.widths import bits_of, is_access, is_by_engine
 from explorer.investigations.explain.finding import Cause, Finding, Text
 from explorer.ir.dataflow import reached
-from explorer.ir.operations import Operation, Value, read_operations
+from explorer.ir.operations import Operation, Value, layouts_of, read_operations
 from explorer.variants.variant import Variant
 
 _PASSES = ("assign-latencies", "schedule-loops", "gpu-pipeline")
@@ -44,12 +45,14 @@ def findings(variant: Variant) -> Iterator[Finding]:
         return
     text = Text(variant, "ttgir", scheduler.id)
     off = [step.id for step in steps if not step.enabled]
+    # A load that is started ahead has a copy before the loop.
+    copies = Counter(each.position for each in read_operations(trace.stages["ttgir"]) if is_access(each))
     for loop in (each for each in read_operations(text.text) if each.is_loop):
         for load, users in _wanted(loop).items():
-            if _is_ahead(load, users) and not off:
+            if _is_ahead(load, users) and copies[load.position] > 1 and not off:
                 continue
             switch = Cause(f"{off[0]} is off.", "Switch it back on.") if off else None
-            if cause := switch or _why(variant, loop, load, users):
+            if cause := switch or _why(variant, text, loop, load, users):
                 message = f"This load is not pipelined, so each trip of the loop waits for it. {cause.why}"
                 evidence = tuple(text.evidence(line) for line in (load.line, cause.line) if line)
                 yield Finding("not-pipelined", text.place(load.line), message, cause.advice, 2, evidence)
@@ -114,7 +117,9 @@ def _is_ahead(load: Operation, users: Iterable[Operation]) -> bool:
     return own is not None and any(own < (_stage(user) or 0) for user in users)
 
 
-def _why(variant: Variant, loop: Operation, load: Operation, users: list[Operation]) -> Cause | None:
+def _why(
+    variant: Variant, text: Text, loop: Operation, load: Operation, users: list[Operation]
+) -> Cause | None:
     """None where the loop is best left as it is."""
     is_amd, inside = variant.target.name.startswith("hip"), list(loop.walk())
     asked = loop.number("tt.num_stages")
@@ -128,9 +133,6 @@ def _why(variant: Variant, loop: Operation, load: Operation, users: list[Operati
         )
     if loop.name == "scf.while":
         return Cause("Only a for loop can be.", "Write the loop with range or tl.range.", loop.line)
-    if obstacle := next((each for each in inside if each.name in _OBSTACLES), None):
-        what, advice = _OBSTACLES[obstacle.name]
-        return Cause(f"The loop holds {what}.", advice, obstacle.line)
     if load.parent and load.parent is not loop:
         advice = "Load on every trip, with the condition as a mask."
         return Cause("It is inside an if.", advice, load.parent.line)
@@ -145,10 +147,37 @@ def _why(variant: Variant, loop: Operation, load: Operation, users: list[Operati
         )
     if narrow := _too_narrow(variant, load):
         return narrow
+    if obstacle := next((each for each in inside if each.name in _OBSTACLES), None):
+        what, advice = _OBSTACLES[obstacle.name]
+        return Cause(f"The loop holds {what}.", advice, obstacle.line)
+    if buffer := next((each for each in inside if _transposes_bytes(each, load, text)), None):
+        return Cause(
+            "The tensor cores take an 8-bit tile along the summed axis, and this one lies along the other.",
+            "Store the array with the summed axis contiguous: for the right operand, column by column.",
+            buffer.line,
+        )
+    if len(users) > 1:
+        return Cause(
+            f"It goes into {len(users)} products, and they must agree on its layout in shared memory.",
+            'Load it once for each. Give one load eviction_policy="evict_first", or the two are merged.',
+            users[-1].line,
+        )
     return Cause(
-        "The scheduler gave it no earlier stage than its use, for no reason that the IR shows.",
+        "The pipeliner passed it over, for no reason that the IR shows.",
         "Load it by hand one trip ahead: before the loop, and then at the end of each trip.",
     )
+
+
+def _transposes_bytes(buffer: Operation, load: Operation, text: Text) -> bool:
+    """Whether it takes the loaded tile into shared memory the other way round, a byte at a time."""
+    if (
+        buffer.name != "ttg.local_alloc"
+        or buffer.operands != load.results
+        or bits_of(buffer.blocks[0].element) > 8
+    ):
+        return False
+    registers, shared = layouts_of(buffer, text.text)[:2]
+    return "transposed" in shared and ("transposed = true" in shared) == ("order = [1, 0]" in registers)
 
 
 def _too_narrow(variant: Variant, load: Operation) -> Cause | None:

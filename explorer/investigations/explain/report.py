@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from explorer.investigations.base import LineNote, Report, Status
 from explorer.investigations.explain.finding import Evidence, Finding
+from explorer.pipeline import Place
 from explorer.pipeline.places import with_cell_lines
-from explorer.render.markup import Html, ir_line, joined, paragraph, python_line, tag
+from explorer.render.markup import Html, ir_line, joined, paragraph, python_line, tag, with_code
 
 
 @dataclass(frozen=True)
@@ -46,18 +47,22 @@ class Explanation(Report):
         return tag("div.tx-stack", map(_draw, self), map(paragraph, self._closing))
 
     def line_notes(self) -> Iterable[LineNote]:
+        """Room is short beside the Python, so of a line's findings with one cure, only the costliest."""
+        shown: dict[tuple[Place, str], Finding] = {}
         for finding in self:
             if finding.place:
-                yield LineNote(finding.place, "bad", finding.message)
-                yield LineNote(finding.place, "plain", finding.advice)
+                shown.setdefault((finding.place, finding.advice), finding)
+        for (place, advice), finding in shown.items():
+            yield LineNote(place, "bad", finding.message.replace("`", ""))
+            yield LineNote(place, "plain", advice.replace("`", ""))
 
 
 def _draw(finding: Finding) -> Html:
     return tag(
         "div.tx-finding",
         tag("p", tag("b", finding.kind), finding.place and joined(" at ", python_line(*finding.place))),
-        paragraph(finding.message),
-        tag("p.tx-message.tx-advice", finding.advice),
+        tag("p.tx-message", with_code(finding.message)),
+        tag("p.tx-message.tx-advice", with_code(finding.advice)),
         map(_draw_evidence, finding.evidence),
     )
 
@@ -65,4 +70,4 @@ def _draw(finding: Finding) -> Html:
 def _draw_evidence(evidence: Evidence) -> Html:
     where = f"after {evidence.step}" if evidence.step else evidence.stage
     link = ir_line(f"{where}, line {evidence.line}", evidence.stage, evidence.line, evidence.step)
-    return tag("p.tx-evidence", link, " ", tag("code", evidence.text, title=evidence.text))
+    return tag("p.tx-evidence", link, ": ", tag("code", evidence.text, title=evidence.text))

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 
 from explorer.investigations.accesses.widths import bits_of
 from explorer.investigations.explain.finding import Cause, Finding, Text
-from explorer.ir.operations import Operation, read_operations
+from explorer.ir.operations import Operation, layouts_of, read_operations
 from explorer.triton_adapter import modules
 from explorer.variants.variant import Variant
 
-# ... -> tensor<64x64xf32, #mma>
-_RESULT_LAYOUT = re.compile(r"-> tensor<\w+, (#[\w.]+)")
 _NEWEST = {
     9: ("wgmma", "DISABLE_MMA_V3"),
     10: ("tcgen05.mma", "DISABLE_MMA_V5"),
@@ -40,7 +37,7 @@ def findings(variant: Variant) -> Iterator[Finding]:
     for dot in dots:
         original, evidence = written.get(dot.position, dot), (ttgir.evidence(dot.line),)
         share = _work(original) / total
-        if _layout_kind(dot, ttgir.text) == "blocked":
+        if layouts_of(dot, ttgir.text)[-1].startswith("#ttg.blocked"):
             if share * _WITHOUT < _WORTH_SAYING:
                 continue
             cause = switch or (
@@ -67,14 +64,6 @@ def findings(variant: Variant) -> Iterator[Finding]:
                 yield Finding(
                     "no-tensor-cores", ttgir.place(dot.line), message, advice, 1 + share / 2, evidence
                 )
-
-
-def _layout_kind(dot: Operation, text: str) -> str:
-    """Such as "blocked" or "nvidia_mma"."""
-    name = found[1] if (found := _RESULT_LAYOUT.search(dot.text)) else ""
-    # #mma = #ttg.nvidia_mma<{versionMajor = 2, ...}>
-    alias = re.search(rf"^{re.escape(name)} = (#[\w.]+)", text, re.MULTILINE)
-    return (alias[1] if alias else name).rpartition(".")[2]
 
 
 def _sizes(dot: Operation) -> tuple[int, int, int]:

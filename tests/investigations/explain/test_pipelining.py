@@ -67,7 +67,6 @@ def copied_ahead(ex):
     [
         ({"K": 255}, "left =", "`K` (now 255) is a multiple of 16", {}),
         ({"num_stages": 1}, "left =", "num_stages is 1", {}),
-        ({"form": "printing"}, "left =", "device_print", {}),
         ({"form": "lagging"}, "left =", "hands a value on", {}),
         ({"form": "branching"}, "Guarded", "condition as a mask", {"form": "masked"}),
         ({"form": "branching"}, "right =", "What uses it", {"form": "masked"}),
@@ -80,6 +79,14 @@ def test_following_the_advice_pipelines_the_load(slow, fragment, said, cure):
     assert not found(after, "not-pipelined") and len(copied_ahead(after)) == 2
 
 
+@pytest.mark.versions
+def test_a_print_is_blamed_only_where_this_triton_stops_at_it():
+    ex = launched("printing")
+    findings = found(ex, "not-pipelined")
+    assert len(findings) == 2 - len(copied_ahead(ex))
+    assert all("device_print" in finding.message for finding in findings)
+
+
 def test_a_loaded_address_is_no_fault_in_itself():
     ex = launched("indirect", num_stages=2)
     assert not found(ex, "not-pipelined") and len(copied_ahead(ex)) == 2
@@ -87,6 +94,37 @@ def test_a_loaded_address_is_no_fault_in_itself():
 
 def test_only_the_load_that_is_left_out_is_named():
     assert len(found(launched(K=255), "not-pipelined")) == len(copied_ahead(launched(K=255))) == 1
+
+
+@triton.jit
+def wide_product(a, b, c, K, row, column, TWICE: tl.constexpr):
+    m, k = tl.arange(0, 64), tl.arange(0, 32)
+    total = tl.zeros((64, 64), c.dtype.element_ty)
+    for start in range(0, K, 32):
+        tile = b + (start + k[:, None]) * row + m[None, :] * column
+        right = tl.load(tile)
+        total = tl.dot(tl.load(a + m[:, None] * K + start + k[None, :]), right, total, out_dtype=total.dtype)
+        if TWICE is not None:
+            again = right if TWICE == "shared" else tl.load(tile, eviction_policy="evict_first")
+            tl.store(c + k[:, None] * 64 + m[None, :], tl.dot(again, tl.full((64, 64), 1, tl.float16)))
+    tl.store(c + m[:, None] * 64 + m[None, :], total)
+
+
+@pytest.mark.versions
+def test_bytes_must_lie_along_the_summed_axis():
+    def launch(*strides):
+        a, c = HALVES.view(np.int8), np.zeros(4096, np.int32)
+        return explore(wide_product, "cuda:90")[(1,)](a, a, c, 256, *strides, None)
+
+    assert "column by column" in at(found(launch(64, 1), "not-pipelined"), wide_product, "right =").advice
+    assert not found(launch(1, 256), "not-pipelined") and len(copied_ahead(launch(1, 256))) == 2
+
+
+def test_a_tile_that_two_products_lay_out_differently_is_loaded_twice():
+    launch = explore(wide_product, "hip:gfx942")[(1,)]
+    arguments = HALVES, HALVES, np.zeros(4096, np.float32), 256, 64, 1
+    assert "2 products" in found(launch(*arguments, "shared"), "not-pipelined")[0].message
+    assert not found(launch(*arguments, "apart"), "not-pipelined")
 
 
 def test_a_pass_that_is_off_is_named():
