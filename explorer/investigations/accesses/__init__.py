@@ -10,7 +10,7 @@ from explorer.investigations.accesses.access import Access, Accesses
 from explorer.investigations.accesses.instructions import Instruction, read_instructions, usual_bits
 from explorer.investigations.accesses.widths import is_access, kind_of, read_accesses
 from explorer.investigations.base import STEP, Question, investigation
-from explorer.ir.operations import Operation, read_operations
+from explorer.ir.operations import Operation, Position, read_operations
 from explorer.ir.source_map import kernel_places
 from explorer.running.worker import ask
 from explorer.variants.variant import Variant
@@ -46,7 +46,8 @@ def final_accesses(variant: Variant, only: Collection[int] | None = None) -> dic
     """By line of the last TTGIR, for all or `only` those. The final code decides their widths."""
     code = emitted(variant)
     planned = {access.line: access for access in _in_ttgir(variant, variant.ttgir(), only)}
-    widths = defaultdict(set)  # Unrolling makes accesses of one position, which may differ.
+    # Unrolling makes accesses of one position, which may differ.
+    widths: dict[Position, set[int]] = defaultdict(set)
     for operation, own in code.items():
         access = planned.get(operation.line)
         widths[operation.position].update([access.bits] if access else (each.bits for each in own))

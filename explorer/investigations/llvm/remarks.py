@@ -153,7 +153,8 @@ def refusals(variant: Variant) -> dict[Place, list[str]]:
 
 def _beside_own_vectors(variant: Variant, rows: list[Remark]) -> list[Remark]:
     """LLVM says "not vectorized" of loops round code that is vectors already. This says who made it so."""
-    trace, source, ours = variant.compile(), variant.program.text, {}
+    trace, source = variant.compile(), variant.program.text
+    ours: dict[Place, str] = {}
     for step in trace.steps:
         if step.changed and step.name.startswith("vectorize-"):
             for line, place in zip(step.text.split("\n"), kernel_places(step.text, source), strict=False):
