@@ -77,7 +77,7 @@ def kernels(text: str, file: str) -> Iterator[Found]:
 
 
 def _sections(log: str) -> Iterator[_Section]:
-    starts = [found.start() for found in re.finditer(f"(?m)^{MARKER}", log)]
+    starts = [found.start() for found in re.finditer(f"{MARKER}(?<![^\\n]{MARKER})", log)]
     line, counted = 1, 0
     for start, end in itertools.pairwise([*starts, len(log)]):
         header = _HEADER.match(log, start, end)

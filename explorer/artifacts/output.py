@@ -5,16 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-_MOST_MARGINS = 64
+_MOST_MARGINS, _WIDEST_MARGIN = 64, 200
 # 2025-04-24T06:46:09.0368804Z, or [12:03:44]
 _TIME = re.compile(r"\d[\d/.T-]*:\d[\d:.,]*")
 # module attributes {, or "builtin.module"() ({, which may follow a progress bar on its line
-_MODULE = re.compile(
-    r'(?:^|(?<=[^\w\s.]))(?:module(?: attributes| @\S+)? \{|"builtin\.module"\()', re.MULTILINE
-)
+_MODULE = re.compile(r'module(?<![\w \t.]module)(?: attributes| @\S{1,200})? \{|"builtin\.module"\(')
 # #blocked = #ttg.blocked<...>, or !ty = tensor<4xi32>
 _ALIAS = re.compile(r"[#!][\w.$]+ = |\s*$")
-_END = re.compile(r"^\}.*", re.MULTILINE)
+_END = re.compile(r"\n\}.*")
 
 
 def streams(text: str, marker: str) -> Iterator[str]:
@@ -24,8 +22,10 @@ def streams(text: str, marker: str) -> Iterator[str]:
     """
     margins: dict[str, None] = {}
     for found in re.finditer(re.escape(marker), text):
-        margin = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
-        margins[_TIME.pattern.join(map(re.escape, _TIME.split(margin[:200])))] = None
+        before = text[max(0, found.start() - _WIDEST_MARGIN) : found.start()]
+        if len(margin := before.rpartition("\n")[2]) == _WIDEST_MARGIN:
+            margin = ""
+        margins[_TIME.pattern.join(map(re.escape, _TIME.split(margin)))] = None
         if len(margins) == _MOST_MARGINS:
             break
     for margin in margins:
@@ -34,10 +34,7 @@ def streams(text: str, marker: str) -> Iterator[str]:
 
 def module_in(text: str, start: int, stop: int, last: bool = False) -> tuple[int, int] | None:
     """The span of the first or last module between two offsets, with its aliases above and below."""
-    if last:
-        head = next(reversed(list(_MODULE.finditer(text, start, stop))), None)
-    else:
-        head = _MODULE.search(text, start, stop)
+    head = _last_module(text, start, stop) if last else _MODULE.search(text, start, stop)
     if not head:
         return None
     first = head.start()
@@ -57,6 +54,13 @@ def module_in(text: str, start: int, stop: int, last: bool = False) -> tuple[int
             break
         final = below
     return first, final
+
+
+def _last_module(text: str, start: int, stop: int) -> re.Match[str] | None:
+    while (stop := text.rfind("module", start, stop)) >= 0:
+        if head := _MODULE.match(text, stop) or _MODULE.match(text, max(start, stop - len('"builtin.'))):
+            return head
+    return None
 
 
 def failed_pass(text: str, start: int, stop: int) -> str | None:

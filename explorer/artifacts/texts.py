@@ -20,7 +20,7 @@ _TRITON_DIALECT = re.compile(r"!tt\.ptr|= tt\.\w")
 _NAMES = {
     # tt.func public @add(
     "mlir": (
-        r'\bfunc\s+(?:public\s+)?@"?([\w$.]+)[^\n]*\{',
+        r'(?m)^ *llvm\.func @"?([\w$.]++).*\{$',
         r'\bfunc\s+(?:public\s+)?@"?([\w$.]+)',
         r'sym_name = "([\w$.]+)"',
         r'\bfunc\s+\w+\s+@"?([\w$.]+)',

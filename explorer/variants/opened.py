@@ -93,8 +93,9 @@ def _variant(dump: Dump, title: str, asked: str | None, as_written: bool) -> Var
     )
     notes += [*dump.notes, *left_out]
     shows_texts = bool(as_written or dump.is_log or unparsed)
-    afresh = _notes_on_compiling(dump, start)
-    origin = FromText(program, home.name, sources=dump.sources, notes=(*notes, *afresh))
+    afresh = [note for note in notes if not (dump.is_log and note in dump.notes)]
+    afresh += _notes_on_compiling(dump, start)
+    origin = FromText(program, home.name, sources=dump.sources, notes=tuple(afresh), is_from_file=True)
     variant = Variant.of(origin, targets.find(asked) if asked and is_its_own else home)
     if dump.triton or dump.is_log:
         writer = replace(variant.first_compiler, triton=dump.triton or _UNKNOWN_VERSION)

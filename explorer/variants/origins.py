@@ -28,6 +28,10 @@ from explorer.variants.frontends import option_names, options_among, program_of
 from explorer.variants.written import Written
 
 _READ_BY_THE_FRONTEND = ("sanitize_overflow", "default_dot_input_precision")
+_DEFAULT_WARPS = (
+    "TTIR does not record num_warps or num_stages, so these are the defaults. "
+    "Set them, or open the file where it lies in Triton's cache."
+)
 _IN_A_REPRODUCER = ("num_warps", "num_ctas", "num_stages")
 
 
@@ -172,6 +176,7 @@ class FromText(Origin):
     constexprs: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[Source, ...] = ()
     notes: tuple[str, ...] = ()
+    is_from_file: bool = False  # Another program wrote it, with options that it may not record.
     written: Written = field(default_factory=Written)
 
     def written_with(self, settings: Mapping[str, Any]) -> Written:
@@ -207,6 +212,9 @@ class FromText(Origin):
             notes = (
                 f"These are the usual passes of {target.name}. The reproducer's are for {self.target_name}.",
             )
+        lacks_warps = program.stage == "ttir" and "num_warps" not in options and not program.passes
+        if self.is_from_file and lacks_warps and not target.shares_host_memory:
+            notes = (*notes, _DEFAULT_WARPS)
         if target.shares_host_memory and answer.source == cpu_reference.CPU_BACKEND:
             answer = Answer(reason="The file's reference is the CPU backend itself")
         return Specialisation(
