@@ -7,6 +7,8 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from jupyter_client.manager import start_new_kernel
 
+from tests.kernels import add_case
+
 
 @pytest.fixture
 def shell(monkeypatch, tmp_path):
@@ -99,3 +101,19 @@ def test_the_magics_and_the_daily_loop_work_in_a_kernel(colab):
     colab.run("%%mlir\n" + colab.run("print(ex_fill.program.text)"))
     steps = colab.state()["variant"]["steps"]
     assert (steps[0]["name"], steps[-1]["status"]) == ("input", "done")
+
+
+def test_no_run_leaves_the_arrays_alone(shell):
+    shell.run_cell("%%explore --no-run --name widget\nadd[case.grid](*case.args, **case.constants)")
+    case, widget = shell.user_ns["case"], shell.user_ns["widget"]
+    assert widget.wait() and widget.exploration.name == "add"
+    assert all((now == fresh).all() for now, fresh in zip(case.args[:3], add_case().args[:3], strict=True))
+
+
+def test_mlir_takes_several_modules_or_a_path(shell, tmp_path):
+    text = "tt.func @one() { tt.return }\n// -----\ntt.func @two() { tt.return }\n"
+    (file := tmp_path / "my test.mlir").write_text(text)
+    for cell in (text, f"{file}\n"):
+        assert shell.run_cell(f"%%mlir --name widget\n{cell}").success
+        widget = shell.user_ns.pop("widget")
+        assert widget.wait() and [label[:3] for label in widget._state["launches"]] == ["one", "two"]

@@ -97,7 +97,7 @@ def _variant(dump: Dump, title: str, asked: str | None, as_written: bool) -> Var
     afresh += _notes_on_compiling(dump, start)
     origin = FromText(program, home.name, sources=dump.sources, notes=tuple(afresh), is_from_file=True)
     variant = Variant.of(origin, targets.find(asked) if asked and is_its_own else home)
-    if dump.triton or dump.is_log:
+    if dump.triton or dump.is_log or (shows_texts and len(dump.texts) > 1):
         writer = replace(variant.first_compiler, triton=dump.triton or _UNKNOWN_VERSION)
         variant = replace(variant, first_compiler=writer)
     if not shows_texts or (variant.target.name != home.name and not unparsed):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import explorer
 from explorer.cli import main
 from explorer.pipeline.changes import SIZE_LIMIT
 from tests.explorations import explored
@@ -134,3 +135,18 @@ def test_reset_to_zero_takes_numpy_arrays_in_a_process_that_has_made_no_plain_la
     )
     command = [sys.executable, "-m", "explorer", "show", tmp_path / "tuned.py"]
     assert "total [3]" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+def test_no_run_and_open_reach_a_kernel_that_would_stop_the_script(show, tmp_path):
+    (file := tmp_path / "stray.py").write_text(
+        "import numpy, triton, triton.language as tl\n"
+        "@triton.jit\ndef stray(x):\n    tl.store(x + 1000000, 1)\n"
+        "@triton.jit\ndef later(x):\n    tl.store(x, 1)\n"
+        "stray[(1,)](x := numpy.zeros(1))\nlater[(1,)](x)\n"
+    )
+    assert "later" not in show(file, "--list", status=1).out
+    assert "2. later" in show(file, "--list", "--no-run").out
+    assert [(ex.name, ex.target) for ex in explorer.open(file, "cuda:80")] == [
+        ("stray", "cuda:80"),
+        ("later", "cuda:80"),
+    ]
