@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ __all__ = ["Explanation", "Finding", "explain"]
 
 _MOST_EVIDENCE = 3
 _MOST_ALIKE = 3
+_log = logging.getLogger(__name__)
 
 
 @investigation("Explain", Question.SLOW, "Find causes")
@@ -38,6 +40,9 @@ def explain(variant: Variant) -> Explanation:
             findings += detector.findings(variant)
         except ValueError as error:
             unchecked.append(f"Not checked for {detector.kind}: {error}")
+        except Exception as error:  # One detector's bug should not hide the others' findings.
+            _log.exception("Internal error in the detector of %s", detector.kind)
+            unchecked.append(f"Not checked for {detector.kind}: internal error in the explorer: {error!r}")
     ordered = sorted(findings, key=lambda finding: (-finding.cost, finding.line or 0))
     return Explanation(_fold_lines(_merge_repeats(ordered)), tuple(unchecked))
 

@@ -55,5 +55,7 @@ def test_what_could_not_be_checked_is_not_called_sound(monkeypatch):
 
     report = explained_by(monkeypatch, refuse)
     assert (str(report), report.status) == ("Not checked for spills: There is no SASS.", Status.UNCHECKED)
+    report = explained_by(monkeypatch, lambda _: [][0], lambda _: [finding(2)])
+    assert len(report) == 1 and "internal error" in report.unchecked[0]
     broken = explained_by(monkeypatch, lambda _: [], ex=explored().without("convert-scf-to-cf"))
     assert "does not compile" in str(broken) and broken.status != Status.OK
