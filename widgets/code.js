@@ -110,12 +110,16 @@ export class Code {
     const code = document.createElement("code");
     code.append(...highlighted(tokens, spans));
     code.style.setProperty("--tx-hang", `${Math.min(code.textContent.search(/\S|$/), 12) + 2}ch`);
+    const [ends, below] = [true, false].map((atEnd) =>
+      notes.filter(({ kind }) => (kind === "end") === atEnd),
+    );
+    code.append(...ends.map(({ text }) => h("span.tx-line-end", {}, text)));
     const gutter = h("span.tx-gutter", { "data-number": number, "data-sign": sign }, heat && heatMark(heat));
     fill(
       element,
       gutter,
       code,
-      notes.map(({ kind, text }) => h(`div.tx-note.tx-note-${kind}`, {}, h("span", {}, text))),
+      below.map(({ kind, text }) => h(`div.tx-note.tx-note-${kind}`, {}, h("span", {}, text))),
     );
   }
 

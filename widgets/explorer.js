@@ -9,6 +9,7 @@ import { Pane } from "./pane.js";
 import { PassList } from "./passes.js";
 import { Toolbar } from "./toolbar.js";
 import { Tools } from "./tools.js";
+import { valueInputs } from "./values.js";
 import { allSteps } from "./variant.js";
 
 const HINT = "Click a line to follow it through the stages.";
@@ -166,7 +167,16 @@ export class Explorer {
     const marked = this.panes.map((pane) =>
       pane.code.mark({ reveal: Boolean(choice) && pane !== choice.pane }),
     );
-    await Promise.all([...marked, selection?.mention && this.showLayout(selection)]).catch(unlessOutdated);
+    await Promise.all([...marked, selection && this.lookInto(selection)]).catch(unlessOutdated);
+  }
+
+  /** Opens what there is to see of a name: a TTGIR value's layout, or the numbers that it held. */
+  async lookInto(selection) {
+    const isInvestigating = this.state.running && !["layout", "values"].includes(this.state.running);
+    if (!this.live || !selection.pane || isInvestigating) return; // A click must not end a long sweep.
+    if (selection.mention && selection.pane.choice.stage === "ttgir") return this.showLayout(selection);
+    const inputs = await valueInputs(this, selection);
+    if (inputs) this.tools.start("values", inputs);
   }
 
   async caption(place) {
@@ -180,7 +190,7 @@ export class Explorer {
   }
 
   async showLayout({ pane, key, row, mention: [start, stop] }) {
-    if (!this.live || this.state.busy || pane.choice.stage !== "ttgir" || pane.choice.target) return;
+    if (this.state.busy || pane.choice.target) return;
     const { number, tokens } = await this.library.row(key, row);
     const text = tokens.map((token) => token[1]).join("");
     if (text[start] !== "%" || (!/tensor</.test(text) && this.tools.chosen !== "layout")) return;

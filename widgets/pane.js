@@ -150,7 +150,8 @@ export class Pane {
 
   /** Remarks shown under a line, such as the compile's error. */
   notes(key, number) {
-    return this.variant?.annotations[key.replace("+", "")]?.[number] ?? [];
+    const notes = this.variant?.annotations[key.replace("+", "")]?.[number] ?? [];
+    return notes.filter(({ tool }) => !tool || this.explorer.tools.chosen === tool);
   }
 
   toggleWrap() {

@@ -1,6 +1,7 @@
 // The drawer under the panes: the investigations that explorer/investigations/registry.py lists, by question.
 
 import { button, h, keys, refill, tabList } from "./dom.js";
+import { inputsAfter } from "./values.js";
 
 const LINKS =
   "[data-step], [data-place], [data-line], [data-tool], [data-adopt], [data-offer], [data-corner]";
@@ -16,7 +17,11 @@ export class Tools {
     this.status = h("div.tx-status");
     this.form = h("div.tx-tool-form");
     this.notice = h("p.tx-notice", { role: "status" });
-    this.report = h("div.tx-report", { onclick: (event) => this.follow(event.target) });
+    this.report = h("div.tx-report", {
+      onclick: ({ target }) => target.matches("input") || this.follow(target),
+      onchange: ({ target }) =>
+        target.checkValidity() && target.value && this.start(this.chosen, inputsAfter(target)),
+    });
     this.panel = h("div.tx-tool", { role: "tabpanel" }, this.form, this.notice, this.report);
     this.drawer = h("div", { hidden: true }, this.tabs, this.panel);
     this.element = h("footer", {}, h("div.tx-strip", {}, this.questions, this.status), this.drawer);
@@ -30,6 +35,14 @@ export class Tools {
     return this.chosen === id && !this.drawer.hidden;
   }
 
+  /** The inputs that lead to the report on show, if it is of this variant and has controls. */
+  get shownInputs() {
+    const control = !this.drawer.hidden && this.report.querySelector("[data-input]");
+    return control && !this.explorer.state.reports[this.chosen]?.stale
+      ? JSON.parse(control.dataset.inputs)
+      : {};
+  }
+
   open(id) {
     this.chosen = id;
     this.explorer.update();
@@ -37,7 +50,7 @@ export class Tools {
 
   /** Starts an investigation. Its `details` are, by default, what has been typed into its form. */
   start(tool, details = tool === this.chosen ? this.read() : {}) {
-    Object.assign(this, { chosen: tool, details });
+    Object.assign(this, { chosen: tool, details, isFollowing: false });
     this.explorer.send("investigate", { tool, details });
   }
 
@@ -88,16 +101,31 @@ export class Tools {
 
   drawReport(tool) {
     const { state, source, changing } = this.explorer;
-    const { html = "", stale, stopped, adopted } = state.reports[tool.id] ?? {};
+    const { html = "", stale, stopped, adopted, place } = state.reports[tool.id] ?? {};
     const earlier = source.gone ? "From before the kernel went." : stale && "From before your last change.";
     const notice = stopped ? `${stopped}${html ? " This is the report from before." : ""}` : earlier;
     Object.assign(this.notice, { textContent: notice || "", hidden: !notice });
     this.panel.classList.toggle("tx-stale", Boolean(notice) || changing || state.running === tool.id);
     this.report.hidden = !html;
-    // Reports are our own markup, with every text in them escaped where they are drawn.
-    if (html !== this.html) this.report.innerHTML = this.html = html;
+    if (html !== this.html) this.replaceReport(html);
+    if (this.isFollowing && !this.explorer.busy) {
+      this.isFollowing = false;
+      if (place && !stale) this.explorer.showPlace(place);
+    }
     for (const each of this.report.querySelectorAll("[data-adopt]"))
       each.setAttribute("aria-pressed", each.dataset.adopt === adopted);
+  }
+
+  /** A control keeps the focus, and a list stays where it was scrolled to. */
+  replaceReport(html) {
+    const { report } = this;
+    const focused = report.contains(document.activeElement) && document.activeElement.ariaLabel;
+    const scrolled = report.querySelector(".tx-values-list")?.scrollTop;
+    // Reports are our own markup, with every text in them escaped where they are drawn.
+    report.innerHTML = this.html = html;
+    report.querySelector(".tx-values-list")?.scrollTo(0, scrolled);
+    if (focused)
+      report.querySelector(`[aria-label="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   }
 
   field(tool, { name, control, help }) {
@@ -167,5 +195,6 @@ export class Tools {
     this.typed[tool] = Object.fromEntries(boxes);
     this.followed = inputs;
     this.start(tool, inputs);
+    this.isFollowing = true;
   }
 }

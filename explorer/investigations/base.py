@@ -82,6 +82,15 @@ class Report(Drawable):
     def line_notes(self) -> Iterable[LineNote]:
         return ()
 
+    def line_ends(self) -> Mapping[Place, str]:
+        """Words for the ends of Python lines, shown while the report is."""
+        return {}
+
+    @property
+    def chosen_place(self) -> Place | None:
+        """The Python line to go to, when a link has led to this report."""
+        return None
+
     def heat(self) -> Heat | None:
         return None
 
@@ -152,6 +161,7 @@ class Input:
     many: bool = False
     required: bool = False
     field: Literal["text", "settings"] | None = None  # Its control in the drawer, if it has one.
+    or_pin: bool = False  # Left empty in the widget, it is the pinned variant.
 
 
 RTOL = Input("rtol", "the relative tolerance", float)

@@ -9,12 +9,13 @@ from typing import Any
 
 from explorer.ir.diff import Diff, Pair
 from explorer.ir.listing import listing_of
-from explorer.ir.names import names_in
+from explorer.ir.names import Mention, names_in
 from explorer.ir.source_map import origins_of
 from explorer.render.diffs import LONG_LINE, abridged
 from explorer.render.help import all_help
 from explorer.render.highlight import python_tokens, tokens_of
 from explorer.render.markup import place_name
+from explorer.render.python_names import mentions_in, with_mentions_apart
 from explorer.triton_adapter.kernels import Source
 
 PAGE = 100  # Rows in a page, as in widgets/library.js.
@@ -61,15 +62,19 @@ class _Python:
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self.text = "\n".join(source.text.rstrip("\n") + "\n" for source in sources)
+        self.mentions: list[list[Mention]] = []
         self.places: list[tuple[str, int] | None] = []
         for source in sources:
             numbers = range(source.first_line, source.first_line + source.text.rstrip("\n").count("\n") + 1)
             self.places += [*((source.file, number) for number in numbers), None]
+            counted = sum(map(len, self.mentions))
+            self.mentions += mentions_in(source.text.rstrip("\n") + "\n", counted + 1)
         del self.places[-1:]
 
     def page(self, page: int) -> dict[str, Any]:
         numbers = [place[1] if place else "" for place in self.places]
-        rows = list(zip(numbers, python_tokens(self.text), strict=False))
+        tokens = map(with_mentions_apart, python_tokens(self.text), self.mentions)
+        rows = list(zip(numbers, tokens, strict=False))
         return {"count": len(rows), "language": "python", "rows": rows[page * PAGE : (page + 1) * PAGE]}
 
     def lines(self) -> list[str]:
@@ -79,7 +84,7 @@ class _Python:
         return _origins((place_name(*place),) if place else () for place in self.places)
 
     def names(self) -> list[Any]:
-        return []
+        return self.mentions[: len(self.places)]
 
 
 class Documents:

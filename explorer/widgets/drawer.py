@@ -10,7 +10,7 @@ from typing import Any
 from explorer.investigations.base import Investigation, Question, Report
 from explorer.investigations.registry import INVESTIGATIONS
 from explorer.investigations.run.result import RunResult
-from explorer.render.markup import Html, paragraph
+from explorer.render.markup import Html, paragraph, place_name
 from explorer.running.jobs import Progress
 from explorer.variants.variant import Variant
 from explorer.widgets import messages
@@ -53,9 +53,9 @@ class Drawer:
         self._stopped = self._stopped | {task.tool: f"{name} was stopped {how_far}."}
         return self._stopped[task.tool]
 
-    def finish_task(self, view: VariantView) -> None:
+    def finish_task(self, view: VariantView, pin: Variant | None) -> None:
         if self.task:
-            self._investigate(view, INVESTIGATIONS[self.task.tool], self.task.details)
+            self._investigate(view, INVESTIGATIONS[self.task.tool], self.task.details, pin)
         self.task = None
 
     def update_automatic(self, view: VariantView) -> None:
@@ -64,11 +64,17 @@ class Drawer:
                 self._investigate(view, each, {})
 
     def _investigate(
-        self, view: VariantView, investigation: Investigation[..., Report], typed: Mapping[str, Any]
+        self,
+        view: VariantView,
+        investigation: Investigation[..., Report],
+        typed: Mapping[str, Any],
+        pin: Variant | None = None,
     ) -> None:
         name = investigation.name
+        is_comparable = pin and pin is not view.variant and pin.name == view.variant.name
+        pinned = {each.name: pin for each in investigation.inputs if each.or_pin and is_comparable}
         try:
-            self.draw(view, name, investigation(view.variant, **investigation.read_inputs(typed)))
+            self.draw(view, name, investigation(view.variant, **pinned | investigation.read_inputs(typed)))
         except Exception as error:  # The user's `expect` runs here, and may raise anything.
             self._drawn = self._drawn | {name: _Drawn(view.variant, paragraph(explain(error)))}
 
@@ -95,9 +101,11 @@ class Drawer:
         for name in drawn.keys() | stopped.keys():
             each = drawn.get(name)
             key = each.adopted[0] if each and each.adopted and each.adopted[1] is variant else None
+            place = each.report.chosen_place if each and each.report is not None else None
             reports[name] = {
                 "html": each.html if each else "",
                 "stale": bool(each and each.variant is not variant and key is None),
+                "place": place_name(*place) if place else None,
                 "stopped": stopped.get(name),
                 "adopted": key,
             }

@@ -217,7 +217,8 @@ class ErrorState(TypedDict):
 
 
 class NoteState(TypedDict):
-    kind: str
+    kind: str  # A `LineNote`'s tone, or "end" for words at the end of the line.
+    tool: str | None  # It is shown only while this one's report is.
     text: str
 
 
@@ -236,6 +237,7 @@ class VariantState(TypedDict):
     summary: str
     triton: str | None  # Such as "Triton 3.6.0", if it is not the notebook's own.
     configs: int  # How many its autotuner has.
+    hasArguments: bool
     notes: list[str]
     cannotLaunch: list[str]  # Why it does not fit its card.
     python: str | None
@@ -263,6 +265,7 @@ class ToolState(TypedDict):
 class ReportState(TypedDict):
     html: str
     stale: bool  # It is of an earlier variant.
+    place: str | None  # The Python line that it is about.
     stopped: str | None  # How the latest try ended, if it gave no report.
     adopted: str | None  # The key of its link that leads to the variant on show.
 

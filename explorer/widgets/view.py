@@ -28,6 +28,7 @@ class VariantView:
         self.outlined = self.compiled = False
         self.python = documents.add_python(variant.origin.sources)
         self._line_notes: dict[str, list[LineNote]] = {}  # By the investigation that made them.
+        self._line_ends: dict[str, Mapping[Place, str]] = {}
         self._heat: HeatState | None = None
         self._steps: list[StepState] = []
         self._notes: list[str] = []
@@ -101,6 +102,7 @@ class VariantView:
     def attach(self, investigation: str, report: Report) -> None:
         """Shows what a report has for the panes and the pass list."""
         self._line_notes = self._line_notes | {investigation: list(report.line_notes())}
+        self._line_ends = self._line_ends | {investigation: report.line_ends()}
         if heat := report.heat():
             text = self.variant.compile().stages[heat.stage]
             self._heat = describe_heat(heat, self._documents.add(text) or "", text)
@@ -179,6 +181,7 @@ class VariantView:
             "summary": variant.summary,
             "triton": variant.triton_name,
             "configs": self._configs,
+            "hasArguments": variant.specialisation.inputs is not None,
             "notes": self._notes,
             "cannotLaunch": self._cannot_launch,
             "python": self.python,
@@ -201,7 +204,9 @@ class VariantView:
         annotations: dict[str, dict[str, list[NoteState]]] = defaultdict(lambda: defaultdict(list))
         if self.error and self.error.line and self.python:
             reason = self.error.message.partition("\n")[0]
-            annotations[self.python][str(self.error.line)].append({"kind": "bad", "text": reason})
+            annotations[self.python][str(self.error.line)].append(
+                {"kind": "bad", "tool": None, "text": reason}
+            )
         final = {step["stage"]: step.get("text") for step in self._steps}
         for note in (note for notes in self._line_notes.values() for note in notes):
             name, line = note.where
@@ -210,7 +215,13 @@ class VariantView:
             else:
                 key = final.get(name)
             if key:
-                annotations[key][str(line)].append({"kind": note.tone, "text": note.text})
+                annotations[key][str(line)].append({"kind": note.tone, "tool": None, "text": note.text})
+        for tool, ends in self._line_ends.items():
+            for place, text in ends.items():
+                if self.python and self.place_of(place.line) == place_name(*place):
+                    annotations[self.python][str(place.line)].append(
+                        {"kind": "end", "tool": tool, "text": text}
+                    )
         return annotations
 
 

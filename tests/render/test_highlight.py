@@ -2,6 +2,7 @@ import pytest
 
 from explorer.ir.listing import listing_of
 from explorer.render.highlight import LONGEST_LEXED, python_tokens, tokens_of
+from explorer.render.python_names import mentions_in, with_mentions_apart
 from tests.explorations import explored
 
 
@@ -37,3 +38,21 @@ def test_a_huge_line_is_kept_whole():
 
 def test_a_python_string_may_span_lines():
     assert python_tokens('x = """a\nif b"""')[1] == (("string", 'if b"""'),)
+
+
+def test_a_kernels_variables_and_accesses_are_found_by_column_in_an_indented_function():
+    text = '    def f(x, é):\n        y = g("é", x) + tl.load(x)\n        z.y = y\n'
+    rows, lines = mentions_in(text, 1), text.split("\n")
+    words = [
+        [(line[each.start : each.stop], each.defines) for each in row]
+        for line, row in zip(lines, rows, strict=True)
+    ]
+    assert words == [
+        [("x", True)],
+        [("y", True), ("x", False), ("load", False), ("x", False)],
+        [("y", False)],
+        [],
+    ]
+    tokens = with_mentions_apart(python_tokens(text)[1], rows[1])
+    assert "".join(part for _, part in tokens) == lines[1]
+    assert ("variable", "x") in tokens

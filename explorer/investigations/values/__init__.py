@@ -153,7 +153,9 @@ def first_nan(variant: Variant, step: str | None = None, timeout: float = TIMEOU
     Question.RIGHT,
     "Find it",
     [
-        Input("other", "a target to compare with, not this one without its changes", field="text"),
+        Input(
+            "other", "a target to compare with, not the pin or this one unchanged", field="text", or_pin=True
+        ),
         _PROGRAM,
         TIME_LIMIT,
     ],
