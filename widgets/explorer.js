@@ -240,9 +240,9 @@ export class Explorer {
   }
 
   /** The code names a variable, which may have been assigned since the last state. */
-  async copyCode() {
+  async copyCode(which = "code") {
     await Promise.race([this.source.refresh(), new Promise((resolve) => setTimeout(resolve, COPY_PATIENCE))]);
-    await this.copy(this.state.code);
+    await this.copy(this.state[which]);
   }
 
   /** A page served over plain HTTP has no clipboard, so there the text is shown instead. */

@@ -174,12 +174,15 @@ export class Tools {
     const { explorer } = this;
     const inRow = getSelection().isCollapsed && target.closest("tr")?.querySelector("[data-adopt]");
     const found = target.closest(LINKS) ?? inRow;
-    const { step, place, stage, line, after, tool, inputs, adopt, offer, corner } = found?.dataset ?? {};
+    const { step, place, stage, line, after, tool, inputs, adopt, copy, offer, corner } = found?.dataset ?? {};
     if (step) explorer.showStep(step);
     if (place) explorer.showPlace(place);
     if (line) explorer.showLine(stage, after, Number(line));
     if (!explorer.live) return;
-    if (adopt) explorer.send("adopt", { tool: this.chosen, key: adopt });
+    if (adopt)
+      explorer
+        .send("adopt", { tool: this.chosen, key: adopt })
+        .then(({ refusal }) => copy && !refusal && explorer.copyCode("useCode"));
     if (corner) this.start(this.chosen, { ...this.details, corner });
     if (tool) this.startWith(tool, JSON.parse(inputs));
     if (offer) explorer.send("target", { name: offer });

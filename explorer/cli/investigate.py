@@ -45,7 +45,7 @@ class InvestigationCommand:
             for original in opening.one_by_one(chosen):
                 exploration = opening.change(original, arguments)
                 report, refusal = self._report_on(exploration, keywords)
-                opening.keep(exploration, arguments)
+                report = opening.keep(exploration, arguments, report)
                 status = report.status if report is not None and not exploration.error else Status.FAILED
                 statuses.add(status)
                 problem = refusal or (str(exploration.error) if exploration.error else None)

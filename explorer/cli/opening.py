@@ -12,7 +12,7 @@ from typing import Any
 from explorer.cli.base import CommandError
 from explorer.exploration import Exploration
 from explorer.exploration.starting import explore_files
-from explorer.investigations.base import typed_value
+from explorer.investigations.base import Report, typed_value
 from explorer.opening import is_script, run_script
 from explorer.running import tritons
 from explorer.running.references import check_expect
@@ -82,11 +82,17 @@ def change(original: Exploration, arguments: argparse.Namespace) -> Exploration:
     return changed
 
 
-def keep(exploration: Exploration, arguments: argparse.Namespace) -> None:
-    if arguments.save:
+def keep(
+    exploration: Exploration, arguments: argparse.Namespace, report: Report | None = None
+) -> Report | None:
+    """Gives the report back, which may now tell of the file."""
+    if arguments.save and report is not None:
+        report = report.save(exploration.variant, arguments.save)
+    elif arguments.save:
         exploration.save(arguments.save)
     if arguments.html:
         exploration.to_html(arguments.html)
+    return report
 
 
 def _open(arguments: argparse.Namespace) -> tuple[list[Exploration], int]:

@@ -19,6 +19,7 @@ import enum
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Concatenate, Generic, Literal, ParamSpec, TypeVar
 
 import numpy as np
@@ -26,6 +27,7 @@ import numpy as np
 from explorer.pipeline import Place
 from explorer.render.display import Drawable
 from explorer.render.markup import Html
+from explorer.variants import saving
 from explorer.variants.variant import Variant
 
 
@@ -101,6 +103,11 @@ class Report(Drawable):
     def adopt(self, variant: Variant, key: str) -> Variant:
         """Where an `adopt_link` leads. `variant` is the one investigated, and the result may be any other."""
         raise NotImplementedError
+
+    def save(self, variant: Variant, path: Path) -> Report:
+        """What a command's `--save` does: by default it writes the variant that was investigated."""
+        saving.save(variant, path)
+        return self
 
     def as_json(self) -> dict[str, Any]:
         return _as_json(self)

@@ -368,15 +368,6 @@ class Variant:
         line = name + "".join(calls)
         return line if len(line) <= 100 else "(\n    " + "\n    ".join([name, *calls]) + "\n)"
 
-    def as_use_code(self, name: str = "ex") -> str:
-        """Python that takes this variant to plain launches, here and in another program."""
-        path = quoted(f"{self.program.name}.explorer")
-        return (
-            f"tuned = {self.as_code(name)}\n"
-            f"tuned.save({path}, arrays=False)\n"
-            f"explorer.use({path})  # The one line that your program needs."
-        )
-
     @property
     def summary(self) -> str:
         return self.described(self.triton_name)

@@ -297,6 +297,7 @@ class State(TypedDict):
     chosen: int
     variant: VariantState
     code: str
+    useCode: str  # That, and the lines that take it to plain launches.
     controls: list[ControlState]
     history: HistoryState
     others: dict[str, VariantState]  # As `Compare` names them.

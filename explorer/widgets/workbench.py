@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from explorer import targets
+from explorer.investigations.tune.report import use_code
 from explorer.render.documents import Documents, diff_of
 from explorer.running.jobs import Progress, stop_if_cancelled, task
 from explorer.variants.variant import Variant
@@ -293,7 +294,8 @@ class Workbench:
                 "launches": [each.variant.label for each in self._histories],
                 "chosen": self._chosen,
                 "variant": describe(view),
-                "code": self._write_code(view.variant) if view.outlined else "",
+                "code": (code := self._write_code(view.variant) if view.outlined else ""),
+                "useCode": use_code(code, view.variant.name),
                 "controls": self._controls,
                 "history": self._describe_history(history),
                 "others": {name: describe(other) for name, other in self._others.items()},

@@ -233,3 +233,28 @@ def test_findings_stand_under_their_python_and_link_to_their_ir(lab):
     expect(view.left.find(".tx-note-bad", "not pipelined").first).to_be_attached()
     report.find(".tx-finding", "not-pipelined").first.locator(".tx-evidence [data-stage]").first.click()
     expect(view.right.find(".tx-linked, .tx-mentioned", "tt.load").first).to_be_visible()
+
+
+MADE_UP_CLOCK = """
+from unittest import mock
+from explorer.investigations.tune import changes, search
+times = lambda self, candidates: [1e-5 if "BLOCK=512" in str(each.changes) else 3e-5 for each in candidates]
+patches = [mock.patch.object(search.Search, "time_each", times)]
+patches += [mock.patch.object(changes, "_switches", lambda steps: [])]
+for patch in patches: patch.start()
+"""
+
+
+def test_a_tuned_variant_is_adopted_and_copied_with_the_lines_that_use_it(lab):
+    lab.printed(MADE_UP_CLOCK)
+    try:
+        view = lab.explore("slow = explored()\nslow")
+        expect(view.investigate("Tune", "Search").root).to_contain_text("3.00× faster")
+        view.report.button("Copy as code").click()
+        code = view.copied()
+        expect(view.field("BLOCK")).to_have_value("512")
+        assert code.startswith("tuned = slow.with_options(BLOCK=512)\n")
+        pasted = code.replace("explorer.use(", "held = explorer.use(")
+        assert "in use" in lab.printed(f"{pasted}\nprint(held)\nheld.undo()")
+    finally:
+        lab.printed("for patch in patches: patch.stop()")

@@ -11,6 +11,7 @@ import triton.language as tl
 
 import explorer
 from explorer import targets
+from explorer.cli import main
 from explorer.frontend.program import Program
 from explorer.investigations.tune import changes, search
 from explorer.running import references
@@ -196,3 +197,12 @@ def test_a_gpu_kernel_is_repaired_and_the_winner_is_used():
         compiled = case.kernel[case.grid](*args, **case.constants)
     assert compiled.asm["ptx"] == found.best.stages["ptx"]
     np.testing.assert_allclose(args[2].cpu().numpy(), case.expected, rtol=2e-2, atol=0.1)
+
+
+def test_the_command_saves_the_winner_and_gives_the_lines(clock, tmp_path, capsys):
+    clock(lambda phrases: 0.5 if "BLOCK=512" in phrases else 1.0)
+    script, saved = tmp_path / "script.py", tmp_path / "tuned.explorer"
+    script.write_text("from tests.kernels import *\ncase = add_case()\nadd[case.grid](*case.args, BLOCK=256)")
+    assert main(["tune", str(script), "--seconds", "600", "--values", "BLOCK=512", "--save", str(saved)]) == 0
+    assert capsys.readouterr().out.endswith(f'explorer.use("{saved}")\n')
+    assert explorer.load(saved).constexprs == {"BLOCK": 512}

@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from explorer.investigations.base import Report
 from explorer.investigations.left_out import draw_left_out, words_on_left_out
+from explorer.pipeline.changes import quoted
 from explorer.render.markup import Html, adopt_link, joined, paragraph, table, tag
 from explorer.render.text import duration
+from explorer.variants import saving
 from explorer.variants.variant import Variant
 
 if TYPE_CHECKING:
     from explorer.exploration.facade import Exploration
 
 _SHOWN = 200
+
+
+def use_code(expression: str, kernel: str) -> str:
+    """Python that takes the variant in `expression` to plain launches, here and in another program."""
+    path = quoted(f"{kernel}.explorer")
+    return (
+        f"tuned = {expression}\n"
+        f"tuned.save({path}, arrays=False)\n"
+        "import explorer\n"
+        f"explorer.use({path})  # All that your program needs, with that file."
+    )
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,7 @@ class Tuning(Report):
     tries: tuple[Try, ...] = field(repr=False)  # The fastest first.
     left_out: tuple[str, ...] = ()  # Passes that change this kernel, and are not optimisations.
     notes: tuple[str, ...] = ()
+    saved_to: str | None = None
     best: Exploration = field(default=None, repr=False)  # type: ignore[assignment]  # The facade's to give.
 
     also_in_json = ("code", "tries")
@@ -48,7 +63,13 @@ class Tuning(Report):
     @property
     def code(self) -> str:
         """The lines that take the winner to real launches, or none."""
-        return self.variant.as_use_code() if self.changes else ""
+        if self.saved_to:
+            return f"import explorer\nexplorer.use({quoted(self.saved_to)})"
+        return use_code(self.variant.as_code(), self.variant.name) if self.changes else ""
+
+    def save(self, variant: Variant, path: Path) -> Tuning:
+        saving.save(self.variant, path, arrays=False)
+        return replace(self, saved_to=str(path))
 
     def adopt(self, variant: Variant, key: str) -> Variant:
         return self.variant
@@ -77,9 +98,22 @@ class Tuning(Report):
         return "\n".join(filter(None, [self._headline, *self._details, words_on_left_out(self.left_out)]))
 
     def terminal_text(self) -> str:
-        return f"{self}\n\n{self.code}".rstrip()
+        how = (
+            "# ex is explorer.explore(kernel)[grid](...). Or tune with --save FILE, which writes the file.\n"
+        )
+        return f"{self}\n\n{how * bool(self.changes and not self.saved_to)}{self.code}".rstrip()
 
     def html(self) -> Html:
+        return self._html(tag("pre.tx-listing", self.code))
+
+    def drawer_html(self) -> Html:
+        """Only the widget knows what its exploration is called in the notebook."""
+        copy = tag("button.tx-button", "Copy as code", type="button", data_adopt="best", data_copy="use")
+        return self._html(
+            tag("p", adopt_link("Use it here", "best"), ", or take it to your own launches: ", copy)
+        )
+
+    def _html(self, offer: Html) -> Html:
         rows = [
             (
                 tag("div.tx-wraps", ", ".join(each.changes)),
@@ -89,9 +123,9 @@ class Tuning(Report):
             for each in self.tries[:_SHOWN]
         ]
         return joined(
-            tag("p.tx-headline", self._headline, " ", bool(self.changes) and adopt_link("Use", "best")),
+            tag("p.tx-headline", self._headline),
             map(paragraph, self._details),
-            bool(self.code) and tag("pre.tx-listing", self.code),
+            bool(self.changes) and offer,
             bool(rows)
             and tag(
                 "details",
