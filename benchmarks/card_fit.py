@@ -93,7 +93,9 @@ def report_conflicts(found, tables):
         )
         ours = found[name]["ways"]
         pairs |= {(name, *key): (ours.get(key), ratio) for key, ratio in theirs.items()}
-    report("Bank conflicts", pairs)
+    report("Bank conflicts", {key: pair for key, pair in pairs.items() if key[2] != "cp.async"})
+    # These can take more wavefronts than their shared addresses alone call for.
+    report("Of asynchronous copies", {key: pair for key, pair in pairs.items() if key[2] == "cp.async"})
     conflicts = sum(theirs > 1 for _, theirs in pairs.values())
     print(f"  They are in {len({key[0] for key in pairs})} kernels. ncu sees a conflict in {conflicts}.")
 
@@ -105,7 +107,7 @@ def main():
         return
     print(f"{gpu.name}, Triton {triton.__version__}")
     names = [*OVERSIZED, *LAUNCHES]
-    with ProcessPoolExecutor(8, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(12, multiprocessing.get_context("spawn")) as pool:
         found = dict(zip(names, pool.map(examine, names), strict=True))
     report("Does it fit", {name: each["fit"] for name, each in found.items()})
     print("  Refused for:", [each["fit"][1] for each in found.values() if each["fit"][1] != "fits"])

@@ -127,5 +127,5 @@ def registers(variant: Variant) -> Registers:
 
 def _live(target: Target, program: Program, trace: Trace) -> dict[int, int]:
     if not isinstance(target, CudaTarget) or "ptx" not in trace.stages:
-        raise ValueError("That takes a cubin, which only PTX assembles to.")
+        raise ValueError("Only NVIDIA's disassembler tells them, from a cubin.")
     return live_registers(target.binary(program, trace).cubin, trace.stages["sass"])

@@ -55,7 +55,8 @@ class Point:
     def remarks(self) -> tuple[str, ...]:
         """All that must be known besides its verdict and figures."""
         problem = self.message.partition("\n")[0] * (self.verdict != "match")
-        return tuple(dict.fromkeys(filter(None, (problem, *self.warnings, *self.notes))))
+        said = dict.fromkeys(filter(None, (problem, *self.warnings, *self.notes)))
+        return tuple(each for each in said if not any(each != other and each in other for other in said))
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,10 @@ from explorer.triton_adapter.recording import run_without_passes
 _INSTRUCTION_BYTES = 16
 # ptxas /tmp/a.ptx, line 49; error   : Not a name of any known instruction: 'bogus'
 _COMPLAINT = re.compile(r"^ptxas\S* (?:.*?, line (\d+); )?(?:error|fatal)\s*: (.*)", re.MULTILINE)
+# An ELF header's OS and ABI version, in the cubins of CUDA 12 and of 13.
+_ABI, _OLD_ABI, _NEW_ABI = slice(7, 9), b"\x33\x07", b"\x41\x08"
+# EIATTR_REGCOUNT, its function's symbol, and 255.
+_ALL_REGISTERS = re.compile(rb"(\x04\x2f\x08\x00.{4})\xff(?=\x00{3})", re.DOTALL)
 _OFFSET = re.compile(r"\s*/\*([0-9a-f]{4,})\*/")
 # /*0020*/    LDC R28, c[0x0][0x220] ;    // |   4   |        |   2    |
 _LIVE = re.compile(r"^ */\*([0-9a-f]{4,})\*/(?:.*?// \| *(\d*))?", re.MULTILINE)
@@ -65,14 +69,36 @@ def assemble(ptxas: Ptxas, ptx: str) -> tuple[bytes, str]:
 
 def live_registers(cubin: bytes, sass: str) -> dict[int, int]:
     """For each instruction's line in `sass`, the general registers live there, by nvdisasm's analysis."""
-    done = _nvdisasm(cubin, "--print-life-ranges", "--life-range-mode", "count")
-    counts = _LIVE.findall(done.stdout.decode(errors="replace"))
-    rows = enumerate(map(_OFFSET.match, sass.split("\n")), 1)
-    lines = [(number, found[1]) for number, found in rows if found]
-    if done.returncode or [offset for offset, _ in counts] != [offset for _, offset in lines]:
-        reason = " ".join(done.stderr.decode(errors="replace").split()) or "The SASS is not its cubin's."
-        raise ValueError(reason)
-    return {line: int(count) for (line, _), (_, count) in zip(lines, counts, strict=True) if count}
+    flags, cubin = ("--print-life-ranges", "--life-range-mode", "count"), _with_fewer_registers(cubin)
+    done = _nvdisasm(cubin, *flags)
+    if done.returncode and cubin[_ABI] == _OLD_ABI:
+        done = _nvdisasm(_with_newer_header(cubin), *flags)
+    counted = iter(_LIVE.findall(done.stdout.decode(errors="replace")))
+    # This listing leaves out the padding at the end.
+    live, (offset, count) = {}, next(counted, ("", ""))
+    for line, found in enumerate(map(_OFFSET.match, sass.split("\n")), 1):
+        if found and found[1] == offset:
+            live[line], (offset, count) = int(count or 0), next(counted, ("", ""))
+    if done.returncode or offset or not any(live.values()):
+        raise ValueError(" ".join(done.stderr.decode(errors="replace").split()) or "nvdisasm gave no counts.")
+    return live
+
+
+def _with_fewer_registers(cubin: bytes) -> bytes:
+    """nvdisasm will not analyse a function that declares 255. Two of those are reserved, and never live."""
+    copy = bytearray(_ALL_REGISTERS.sub(rb"\g<1>" + bytes([254]), cubin))
+    table, count = struct.unpack_from("<Q12xH", cubin, 0x28)
+    for header in range(table, table + 64 * count, 64):  # The older format has it in each section's sh_info.
+        copy[header + 47] = min(copy[header + 47], 254)
+    return bytes(copy)
+
+
+def _with_newer_header(cubin: bytes) -> bytes:
+    """Triton 3.9 pairs CUDA 12's ptxas with 13's nvdisasm, which analyses only files with 13's header."""
+    copy = bytearray(cubin)
+    copy[_ABI] = _NEW_ABI
+    struct.pack_into("<I", copy, 0x30, 0x06000004 | cubin[0x30] << 8)  # e_flags, with the architecture moved.
+    return bytes(copy)
 
 
 def _nvdisasm(cubin: bytes, *flags: str) -> subprocess.CompletedProcess[bytes]:

@@ -19,6 +19,10 @@ Bases = tuple[tuple[int, ...], ...]
 _NAME = re.compile(r"(%[\w$.-]+)(?::(\d+))?")
 _POSITION = re.compile(r":(\d+):(\d+)\)$")
 _TENSOR = re.compile(r"tensor<((?:\d+x)*)(.+?), (#.*)>")
+# !ttg.memdesc<32x64xf16, #ttg.swizzled_shared<{...}>, #ttg.shared_memory, mutable, 64x64>
+_SHARED = re.compile(
+    r"!ttg\.memdesc<((?:\d+x)+)(.+?), (#.*), #ttg\.shared_memory(?:, mutable)?(?:, ([\dx]+))?>"
+)
 _LOCATION_ALIAS = re.compile(r"#loc\d* = ")
 
 
@@ -37,6 +41,21 @@ class Tensor:
 
     def holding(self, element: str) -> str:
         return f"tensor<{''.join(f'{size}x' for size in self.shape)}{element}, {self.encoding}>"
+
+
+@dataclass(frozen=True)
+class SharedBuffer:
+    """A type that refers to shared memory. A slice has the shape of the whole that it is cut from."""
+
+    shape: tuple[int, ...]
+    element: str
+    encoding: str
+
+    @classmethod
+    def of(cls, value: Any) -> SharedBuffer | None:
+        if not (found := _SHARED.fullmatch(str(value.get_type()))):
+            return None
+        return cls(tuple(map(int, (found[4] or found[1][:-1]).split("x"))), found[2], found[3])
 
 
 @dataclass(frozen=True)

@@ -102,8 +102,11 @@ def test_what_has_no_layout_is_explained(value, complaint):
 def test_a_kernels_dot_is_found_by_its_operation(target, kind):
     ex = explored(half_matmul_case(), target)
     assert (ex.layout("tt.dot").kind, ex.layout("tt.dot").shape) == (kind, (64, 64))
-    with pytest.raises(ValueError, match="shared or tensor memory"):
-        ex.layout("ttg.local_alloc")
+
+
+def test_tensor_memory_is_not_drawn():
+    with pytest.raises(ValueError, match="a buffer in tensor memory"):
+        explored(half_matmul_case(), "cuda:100").layout("ttng.tmem_alloc")
 
 
 @pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])

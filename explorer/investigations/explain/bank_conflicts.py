@@ -11,7 +11,7 @@ from explorer.variants.variant import Variant
 
 _PRODUCTS = ("tt.dot", "ttng.warp_group_dot", "ttng.tc_gen5_mma")
 _TRIPS = 16  # What a loop is taken to multiply its body by.
-_WAYS = 4  # Triton's own layouts accept 2 to gain a wider access.
+_WAYS = {True: 4, False: 8}  # In a loop, and outside. Triton's own layouts accept 2 to gain a wider access.
 _SHARE = 1 / 4  # Of the wavefronts that are counted, those that a line's conflicts must add.
 _NOTICEABLE = 64  # Wavefronts added.
 
@@ -19,16 +19,17 @@ _NOTICEABLE = 64  # Wavefronts added.
 def findings(variant: Variant) -> Iterator[Finding]:
     conflicts = conflicts_of(variant)
     everything = sum(map(_weight, conflicts))
-    worst = {each.place: each for each in sorted(conflicts, key=_added) if (each.ways or 1) >= _WAYS}
+    serious = (each for each in conflicts if (each.ways or 1) >= _WAYS[each.in_loop])
+    worst = {each.place: each for each in sorted(serious, key=_added)}
     for conflict in worst.values():
         if _added(conflict) < max(_NOTICEABLE, _SHARE * everything) or not (
             cause := _explain(variant, conflict)
         ):
             continue
         message = (
-            f"This line's shared-memory {conflict.kind} has a {conflict.verdict} bank conflict"
-            f"{' on every trip of a loop' * conflict.in_loop}: it takes {conflict.ways:g} times the cycles "
-            f"that it could. {cause[0]}"
+            f"{'On every trip of a loop, this' if conflict.in_loop else 'This'} line's {conflict.kind} has "
+            f"{conflict.verdict} bank conflicts, so shared memory serves it in {conflict.ways:g} times as "
+            f"many turns as it could. {cause[0]}"
         )
         cost = 1 + _added(conflict) / everything * (1 if conflict.in_loop else 0.3)
         evidence = (Text(variant, "ptx").evidence(conflict.ptx_line),)
@@ -56,7 +57,7 @@ def _explain(variant: Variant, conflict: Conflict) -> tuple[str, str] | None:
     if any(each.name == "tt.gather" for each in here):
         return (
             "The indices that neighbouring threads gather lie in the same banks.",
-            "If they follow a pattern, use tl.reshape with tl.split or tl.permute, or load in that order.",
+            "If the tile was only loaded, load it with those indices instead of gathering from it.",
         )
     products = [each for each in read_operations(ttgir) if each.name.startswith(_PRODUCTS)]
     is_operand = any(each.name in ("ttg.local_alloc", "ttg.local_load", "ttg.memdesc_index") for each in here)

@@ -34,13 +34,19 @@ def _in_shared_memory(variant: Variant, shortfall: Shortfall) -> Finding | None:
     buffers = sorted(buffers_of(variant, allocation), key=lambda buffer: -buffer.bytes)
     if max((each.offset + each.bytes for each in buffers), default=0) <= shortfall.limit:
         return None  # An option or an edit asks for it.
-    named = [each for each in buffers[:_NAMED] if each.bytes * 8 > buffers[0].bytes]
-    sizes = "; ".join(f"{each.bytes:,} for {each.purpose}" for each in named)
+    fullest = max(_moments(buffers), key=lambda live: sum(each.bytes for each in live))
+    named = [each for each in fullest[:_NAMED] if each.bytes * 8 > fullest[0].bytes]
+    sizes = " and ".join(f"{each.bytes:,} for {each.purpose}" for each in named)
     text = Text(variant, "llvm-mlir", allocation.step)
     evidence = tuple(text.evidence(each.ir_line) for each in named)
     advice = _advise(variant, buffers, shortfall.limit)
     return Finding(
-        _KIND, buffers[0].place, f"{shortfall.message} Its largest: {sizes}.", advice, math.inf, evidence
+        _KIND,
+        named[0].place,
+        f"{shortfall.message} The largest buffers take {sizes}.",
+        advice,
+        math.inf,
+        evidence,
     )
 
 
@@ -58,10 +64,13 @@ def _peak(buffers: list[Buffer], dropped: int) -> int:
     def size(buffer: Buffer) -> int:
         return buffer.bytes // buffer.stages * max(buffer.stages - dropped, 1)
 
-    starts = {each.lifetime[0] for each in buffers}
-    return max(
-        sum(size(each) for each in buffers if each.lifetime[0] <= at <= each.lifetime[1]) for at in starts
-    )
+    return max(sum(map(size, live)) for live in _moments(buffers))
+
+
+def _moments(buffers: list[Buffer]) -> Iterator[list[Buffer]]:
+    """What is live each time that a buffer is made."""
+    for line in sorted({each.lifetime[0] for each in buffers}):
+        yield [each for each in buffers if each.lifetime[0] <= line <= each.lifetime[1]]
 
 
 def _in_tensor_memory(variant: Variant, shortfall: Shortfall) -> Finding | None:

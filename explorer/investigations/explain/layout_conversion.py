@@ -20,35 +20,48 @@ _REMOVER = "tritongpu-remove-layout-conversions"
 _STORE = re.compile(r"tt\.(?:store|atomic_\w+)|amdg(?:pu)?\.buffer_(?:store|atomic_\w+)")
 _LOAD = re.compile(r"tt\.load|amdg(?:pu)?\.buffer_load|ttg\.local_load")
 _PRODUCT = re.compile(r"tt\.dot\w*|ttng\.(?:warp_group_dot\w*|tmem_load)")
+# : (tensor<64x64xf16, #mma>) -> !ttg.memdesc<64x64xf16, #shared, #smem>
+_FROM_TENSOR_CORES = re.compile(r"\(tensor<\w+, #mma\d*>\)")
 _RESHAPE = re.compile(r"tt\.(?:reshape|trans|join|split)")
 
 
 def findings(variant: Variant) -> Iterator[Finding]:
-    steps = [step for step in variant.compile().steps if step.name == _REMOVER]
-    if "ttg.convert_layout" not in variant.ttgir():
-        return
     allocation = Allocation(variant)
-    off = [step.id for step in steps if not step.enabled]
+    conversions = [
+        each
+        for each in allocation.operations
+        if each.number("allocation.offset") is not None and _converts(allocation, each)
+    ]
+    repeated = [
+        each
+        for each in conversions
+        if math.prod(each.blocks[0].shape) >= _SMALLEST and allocation.is_in_every_trip(each)
+    ]
     text = Text(variant, "llvm-mlir", allocation.step)
-    for operation in allocation.operations:
-        if operation.name != "ttg.convert_layout" or operation.number("allocation.offset") is None:
+    is_off = any(step.name == _REMOVER and not step.enabled for step in variant.compile().steps)
+    if is_off and (needless := repeated + [each for each in conversions if "!tt.ptr" in each.text]):
+        message = f"{len(conversions)} layout conversions go through shared memory, with {_REMOVER} off."
+        place, evidence = allocation.place(needless[0]), tuple(text.evidence(each.line) for each in needless)
+        yield Finding("layout-conversion", place, message, "Switch it back on.", 3, evidence)
+        return
+    for conversion in repeated:
+        if all(_STORE.fullmatch(user.name) for user in _consumers(allocation, conversion)):
             continue
-        (shape, element), repeats = operation.blocks[0], allocation.is_in_every_trip(operation)
-        is_address = "!tt.ptr" in operation.text
-        if not (is_address and off) and (math.prod(shape) < _SMALLEST or not repeats):
-            continue
-        if not off and all(_STORE.fullmatch(user.name) for user in _consumers(allocation, operation)):
-            continue
-        why, advice = _explain(variant, operation, off)
+        (shape, element), (why, advice) = conversion.blocks[0], _explain(variant, conversion)
         message = (
-            f"{'On every trip of the loop, a' if repeats else 'A'} tile of {'×'.join(map(str, shape))} "
-            f"{'pointers' if is_address else element} goes through shared memory to change its layout. {why}"
+            f"On every trip of the loop, a tile of {'×'.join(map(str, shape))} {element} goes through shared "
+            f"memory to change its layout. {why}"
         )
-        evidence = (text.evidence(operation.line),)
-        cost = 1.4 if repeats else 1.2
-        yield Finding(
-            "layout-conversion", allocation.place(operation), message.strip(), advice, cost, evidence
-        )
+        place, evidence = allocation.place(conversion), (text.evidence(conversion.line),)
+        yield Finding("layout-conversion", place, message.strip(), advice, 1.1, evidence)
+
+
+def _converts(allocation: Allocation, operation: Operation) -> bool:
+    """Between two products, Triton writes the conversion out as a buffer and a load from it."""
+    if operation.name == "ttg.local_alloc" and _FROM_TENSOR_CORES.search(operation.text):
+        is_read_back = any(each.name == "ttg.local_load" for each in allocation.uses(operation))
+        return is_read_back and "#ttg.nvidia_mma" in allocation.text
+    return operation.name == "ttg.convert_layout"
 
 
 def _consumers(allocation: Allocation, conversion: Operation) -> list[Operation]:
@@ -64,9 +77,7 @@ def _consumers(allocation: Allocation, conversion: Operation) -> list[Operation]
     return [user for value in values for user in allocation.users[value] if not passes_on(user)]
 
 
-def _explain(variant: Variant, conversion: Operation, off: list[str]) -> tuple[str, str]:
-    if off:
-        return f"{', '.join(off)} {'are' if off[1:] else 'is'} off.", f"Switch {_REMOVER} back on."
+def _explain(variant: Variant, conversion: Operation) -> tuple[str, str]:
     if variant.program.language == "gluon":
         return "", "Give both sides one layout, or convert once outside the loop."
 
@@ -77,11 +88,12 @@ def _explain(variant: Variant, conversion: Operation, off: list[str]) -> tuple[s
     if any(map(_PRODUCT.fullmatch, origins)):
         return (
             "It comes from a tl.dot, and what uses it divides the tile among the warps in another way.",
-            "Use fewer warps or more rows, so that each warp has whole rows of every product.",
+            "Give the last product at least as many rows as columns, so that each warp can hold whole rows.",
         )
     if any(map(_RESHAPE.fullmatch, origins)):
         return "It is transposed or reshaped.", "Rearrange the result once, after the loop."
     return (
-        "It is read in one order, and used with values that are held in another.",
+        "It is read in one order, and used with values that are held in another. That costs time only if "
+        "the loop is not waiting for global memory anyway.",
         "Lay the arrays out so that all are contiguous along the same axis, and equally aligned.",
     )

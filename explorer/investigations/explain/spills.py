@@ -12,6 +12,7 @@ from explorer.variants.variant import Variant
 
 _TRIPS = 8  # What a loop is taken to multiply its spills by.
 _NOTICEABLE = 256  # Bytes moved. A few registers, once, cost less than a change of settings would.
+_MOST_IN_A_THREAD, _REGISTERS = 255, 65536  # On every NVIDIA multiprocessor.
 _NAMED = 3  # Lines.
 
 
@@ -44,12 +45,12 @@ def _weight(spill: Spill) -> int:
 
 def _advise(variant: Variant) -> str:
     options, needs = variant.option_values, needs_of(variant.compile().stages)
-    if (cap := options.get("maxnreg")) and needs.registers >= cap - 8 and cap < 255:
+    if (cap := options.get("maxnreg")) and cap < min(_MOST_IN_A_THREAD, _REGISTERS // max(needs.threads, 1)):
         return f"Raise maxnreg from {cap}, or leave it out."
     if (waves := options.get("waves_per_eu") or 0) > 1:
         return f"Lower waves_per_eu from {waves}, or leave it out."
     # Past 256 threads, a program has all of a multiprocessor's registers, and more warps only divide them.
-    if needs.threads < 256:
+    if 0 < needs.threads < 256:
         warps = 256 // needs.warp_size
         return f"Use smaller blocks, or raise num_warps to {warps}, so that a thread holds less."
     return "Use smaller blocks, so that a thread holds less. A loop can go over the rest."

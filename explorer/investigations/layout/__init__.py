@@ -1,4 +1,4 @@
-"""Which warp, thread and register holds each element of a TTGIR value."""
+"""Which warp, thread and register holds each element of a TTGIR value, or which bank."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from explorer.investigations.base import STEP, Input, Question, investigation
 from explorer.investigations.layout.ownership import Holder, Layout, layout_of
+from explorer.investigations.layout.shared import SharedLayout
 from explorer.running.worker import ask
 from explorer.variants.variant import Variant
 
-__all__ = ["Holder", "Layout", "layout", "layout_of"]
+__all__ = ["Holder", "Layout", "SharedLayout", "layout", "layout_of"]
 
 _INPUTS = (
     Input("value", "a name such as %offsets, or an operation such as tt.load", required=True),
@@ -30,6 +31,6 @@ def layout(
     step: str | None = None,
     line: int | None = None,
     corner: tuple[int, int] = (0, 0),
-) -> Layout:
-    """Shows which thread holds each element of a TTGIR value. In the widget, click the value."""
+) -> Layout | SharedLayout:
+    """Shows which thread or bank holds each element of a TTGIR value. In the widget, click the value."""
     return replace(ask(layout_of, variant.ttgir(step), value, line), corner=corner)

@@ -12,9 +12,10 @@ import numpy as np
 
 from explorer.investigations.base import Report
 from explorer.investigations.layout.picture import layout_picture
+from explorer.investigations.layout.shared import SharedLayout, describe_shared_layout
 from explorer.pipeline import unknown_name
 from explorer.render.markup import Html, joined, tag
-from explorer.triton_adapter.ttgir import Bases, Definition, Tensor, Ttgir
+from explorer.triton_adapter.ttgir import Bases, Definition, SharedBuffer, Tensor, Ttgir
 
 
 class Holder(NamedTuple):
@@ -118,7 +119,7 @@ class Layout(Report):
         )
 
 
-def layout_of(text: str, value: str, line: int | None = None) -> Layout:
+def layout_of(text: str, value: str, line: int | None = None) -> Layout | SharedLayout:
     """The layout of `value`: a name such as "%rows", or an operation such as "tt.load" for its first result.
 
     A name may be defined in several regions. `line` is then any line where the wanted one appears.
@@ -130,14 +131,20 @@ def layout_of(text: str, value: str, line: int | None = None) -> Layout:
         if value in (definition.name, definition.name.partition("#")[0], definition.operation)
     ]
     if not matches:
-        tensors = [definition for definition in ttgir.definitions if Tensor.of(definition.value)]
+        tensors = [definition for definition in ttgir.definitions if _has_layout(definition)]
         known = [each.name if value.startswith("%") else each.operation for each in tensors]
         raise unknown_name("value", value, filter(None, known))
     if line is not None:
         nearest = max((match.line for match in matches if match.line <= line), default=matches[0].line)
         matches = [match for match in matches if match.line == nearest]
-    chosen = next((match for match in matches if Tensor.of(match.value)), matches[0])
+    chosen = next((match for match in matches if _has_layout(match)), matches[0])
+    if buffer := SharedBuffer.of(chosen.value):
+        return describe_shared_layout(chosen, buffer, f"{ttgir.target.backend}:{ttgir.target.arch}")
     return describe_layout(ttgir, chosen)
+
+
+def _has_layout(definition: Definition) -> bool:
+    return bool(Tensor.of(definition.value) or SharedBuffer.of(definition.value))
 
 
 def describe_layout(ttgir: Ttgir, definition: Definition) -> Layout:
@@ -154,7 +161,7 @@ def describe_layout(ttgir: Ttgir, definition: Definition) -> Layout:
 
 def _why_not(kind: str) -> str:
     if "memdesc" in kind:
-        return "it is a buffer in shared or tensor memory, and no thread's registers hold it."
+        return "it is a buffer in tensor memory, and no thread's registers hold it."
     return f"it is one {kind}, of which every thread has a copy."
 
 

@@ -1,7 +1,9 @@
-"""Draws which thread holds each element of a tensor."""
+"""Draws which thread holds each element of a tensor, or which bank that of a buffer."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,35 +18,51 @@ _OVERVIEW = 64
 
 def layout_picture(first_holders: np.ndarray, counts: Any, corner: tuple[int, int]) -> Html:
     """The whole tensor by warp, beside a window at `corner` that labels each element."""
-    shape = first_holders.shape[:-1]
-    sizes = [size for size in shape if size > 1] or [1]
-    width = sizes[-1] if len(sizes) > 1 else min(sizes[0], _WINDOW[1])  # One long axis is wrapped.
-    holders = first_holders.reshape(-1, width, 4)
-    warps = holders[..., 0] * counts.warp + holders[..., 1]
-    rows = range(len(holders))[corner[0] : corner[0] + _WINDOW[0]]
+
+    def cell(index: tuple[int, ...], colour: str) -> Html:
+        block, warp, lane, register = first_holders[index].tolist()
+        in_block = f"block {block}, " if counts.block > 1 else ""
+        title = f"{list(index)}: {in_block}warp {warp}, thread {lane}, register {register}"
+        text = [f"{warp}:{lane}", tag("small", f"r{register}")]
+        return tag("td.tx-odd" if lane % 2 else "td", text, style=colour, title=title)
+
+    return _picture(first_holders[..., 0] * counts.warp + first_holders[..., 1], "warp", cell, corner)
+
+
+def bank_picture(offsets: np.ndarray, banks: np.ndarray, run: int, corner: tuple[int, int]) -> Html:
+    """The same for a buffer, with one colour for each `run` of banks."""
+
+    def cell(index: tuple[int, ...], colour: str) -> Html:
+        title = f"{list(index)}: bank {banks[index]}, byte {offsets[index]}"
+        return tag("td", banks[index], tag("small", offsets[index]), style=colour, title=title)
+
+    return _picture(banks // run, "bank", cell, corner)
+
+
+def _picture(
+    groups: np.ndarray, by: str, cell: Callable[[tuple[int, ...], str], Html], corner: tuple[int, int]
+) -> Html:
+    """`groups` gives each element its colour."""
+    sizes = [size for size in groups.shape if size > 1] or [1]
+    width = sizes[-1] if len(sizes) > 1 else math.gcd(sizes[0], _WINDOW[1])  # One long axis is wrapped.
+    grid = groups.reshape(-1, width)
+    rows = range(len(grid))[corner[0] : corner[0] + _WINDOW[0]]
     columns = range(width)[corner[1] : corner[1] + _WINDOW[1]]
 
-    def index(row: int, column: int) -> list[int]:
-        return [int(each) for each in np.unravel_index(row * width + column, shape)]
+    def index(row: int, column: int) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(row * width + column, groups.shape)))
 
-    def cell(row: int, column: int) -> Html:
-        block, warp, lane, register = holders[row, column].tolist()
-        in_block = f"block {block}, " if counts.block > 1 else ""
-        title = f"{index(row, column)}: {in_block}warp {warp}, thread {lane}, register {register}"
-        text = [f"{warp}:{lane}", tag("small", f"r{register}")]
-        return tag("td.tx-odd" if lane % 2 else "td", text, style=hue(warps[row, column]), title=title)
+    def table_row(row: int) -> Html:
+        label = ", ".join(map(str, index(row, 0)[:-1])) if len(sizes) > 1 else row * width
+        return tag("tr", tag("th", label), (cell(index(row, at), hue(grid[row, at])) for at in columns))
 
     heading = tag("tr", tag("th"), (tag("th", column) for column in columns))
-    labels = {row: ", ".join(map(str, index(row, 0)[:-1])) if len(sizes) > 1 else row * width for row in rows}
-    body = (tag("tr", tag("th", labels[row]), (cell(row, column) for column in columns)) for row in rows)
-    whole = warps.size == len(rows) * len(columns)
-    return tag(
-        "div.tx-layout", None if whole else _overview(warps, corner), tag("table.tx-holders", heading, body)
-    )
+    overview = None if grid.size == len(rows) * len(columns) else _overview(grid, by, corner)
+    return tag("div.tx-layout", overview, tag("table.tx-holders", heading, map(table_row, rows)))
 
 
-def _overview(warps: np.ndarray, corner: tuple[int, int]) -> Html:
-    height, width = warps.shape
+def _overview(groups: np.ndarray, by: str, corner: tuple[int, int]) -> Html:
+    height, width = groups.shape
     down, across = max(height // _OVERVIEW, 1), max(width // _OVERVIEW, 1)
     areas = (
         tag(
@@ -53,9 +71,9 @@ def _overview(warps: np.ndarray, corner: tuple[int, int]) -> Html:
             y=top * down,
             width=columns * across,
             height=rows * down,
-            style=hue(warp),
+            style=hue(group),
         )
-        for top, left, rows, columns, warp in rectangles(warps[::down, ::across])
+        for top, left, rows, columns, group in rectangles(groups[::down, ::across])
     )
     windows = (
         tag(
@@ -70,7 +88,7 @@ def _overview(warps: np.ndarray, corner: tuple[int, int]) -> Html:
         for left in range(0, width, _WINDOW[1])
     )
     size = (110, min(max(110 * height // width, 40), 300))
-    caption = tag("figcaption.tx-muted", "The whole tensor, by warp. The box is the part that is labelled.")
+    caption = tag("figcaption.tx-muted", f"The whole tensor, by {by}. The box is the part that is labelled.")
     return tag(
-        "figure", stretched_svg("svg", [areas, windows], warps.shape, size, "The tensor by warp"), caption
+        "figure", stretched_svg("svg", [areas, windows], groups.shape, size, f"The tensor by {by}"), caption
     )

@@ -111,7 +111,8 @@ def _describe(
         last = allocation.last_use(operation)
     else:
         stages, purpose = 1, _SCRATCH.get(operation.name, f"scratch for {operation.name}")
-        last = allocation.end_of(operation)
+        # Specialised warps read what they are handed at once, and its bytes are then free.
+        last = operation.line if operation.name == "ttg.warp_specialize" else allocation.end_of(operation)
     offset, place = operation.number("allocation.offset") or 0, allocation.place(operation)
     lifetime = (operation.line, last)
     return Buffer(offset, sizes[operation], purpose, place, operation.name, lifetime, operation.line, stages)

@@ -26,7 +26,7 @@ _KINDS = {
 class Conflict:
     """Instructions that are alike. `ways` is their wavefronts over the fewest possible, so 1 is no conflict.
 
-    It is None if their addresses depend on data.
+    It is None if their addresses do not follow from the thread's number, as when they depend on data.
     """
 
     also_in_json: ClassVar[tuple[str, ...]] = ("line",)
@@ -46,7 +46,7 @@ class Conflict:
 
     @property
     def verdict(self) -> str:
-        return "depends on data" if self.ways is None else "none" if self.ways == 1 else f"{self.ways:g}-way"
+        return "not known" if self.ways is None else "none" if self.ways == 1 else f"{self.ways:g}-way"
 
 
 def conflicts_of(variant: Variant) -> tuple[Conflict, ...]:

@@ -6,9 +6,10 @@ counts as 0 if a whole warp shares it and it only shifts the result. Anything el
 
 from __future__ import annotations
 
+import functools
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -64,11 +65,10 @@ class Registers:
             "%tid.x": Value(self._thread, True),
             "%laneid": Value(self._thread % WARP, True),
         }
-        self._assignments: dict[str, re.Match[str]] = {}
+        self._assignments: dict[str, list[re.Match[str]]] = {}
         for found in filter(None, map(_ASSIGNMENT.match, lines)):
             for name in _REGISTER.findall(found[3]):
-                if name not in self._assignments or found[1]:  # A masked load replaces its default.
-                    self._assignments[name] = found
+                self._assignments.setdefault(name, []).append(found)
 
     def read(self, operand: str, depth: int = 0) -> Value | None:
         """Of a register, a number or a symbol. None if it is not known."""
@@ -83,8 +83,24 @@ class Registers:
                 shared = not operand.startswith("%") or "ctaid" in operand or "cluster" in operand
                 self._values[operand] = self._at_run_time if shared else None
             elif depth < _DEEPEST:
-                self._values[operand] = self._evaluate(self._assignments[operand], depth + 1)
+                first, *later = self._assignments[operand]
+                value = self._evaluate(first, depth + 1)
+                if all(self._evaluate(load, depth + 1) for load in self._loads_behind(later)):
+                    # Triton gives a register a default, and then loads into it.
+                    is_replaced = any(map(_is_load, later))
+                    self._values[operand] = self._at_run_time if is_replaced else value
         return self._values[operand]
+
+    def _loads_behind(self, assignments: list[re.Match[str]]) -> Iterator[re.Match[str]]:
+        """A register that starts as a constant may be given data on a later trip."""
+        waiting, seen = list(assignments), set()
+        while waiting:
+            if _is_load(assignment := waiting.pop()):
+                yield assignment
+                continue
+            for name in set(_REGISTER.findall(assignment[4] or "")) - seen:
+                seen.add(name)
+                waiting += self._assignments.get(name, [])
 
     def _evaluate(self, assignment: re.Match[str], depth: int) -> Value | None:
         guard, instruction, results, rest = assignment.groups("")
@@ -106,6 +122,10 @@ class Registers:
         if instruction == "and.pred":  # Whether the warp takes part at all does not change its pattern.
             return next((each for each in operands if each.exact), self._at_run_time)
         return self._at_run_time if all(each.is_uniform for each in operands) else None
+
+
+def _is_load(assignment: re.Match[str]) -> bool:
+    return "[" in (assignment[4] or "") or assignment[2].startswith(_BY_LANE)
 
 
 def _only_shifts(name: str, operands: list[Value]) -> bool:
@@ -137,6 +157,14 @@ def _compute(name: str, modifiers: list[str], operands: list[np.ndarray]) -> np.
     if name == "bfe":
         field, sign = (a[0] >> a[1]) & ((1 << a[2]) - 1), signed << (a[2] - 1)
         return _as_type((field ^ sign) - sign, False, width)
+    if name == "prmt" and len(modifiers) == 1 and not (a[2] & 0x8888).any():
+        source = a[1] << 32 | a[0]
+        return functools.reduce(
+            operator.or_, ((source >> 8 * (a[2] >> 4 * at & 7) & 255) << 8 * at for at in range(4))
+        )
+    if name == "shf" and "wrap" in modifiers:
+        pair, distance = a[1] << 32 | a[0], a[2] & 31
+        return _as_type(pair << distance >> 32 if "l" in modifiers else pair >> distance, False, width)
     if name == "bfi":
         mask = ((1 << a[3]) - 1) << a[2]
         return _as_type(a[1] & ~mask | (a[0] << a[2]) & mask, False, width)
