@@ -244,6 +244,8 @@ class Variant:
 
     def edited(self, selector: str, text: str | None) -> Variant:
         step = self.step(selector)
+        if self.is_as_saved and step.id not in {each.id for each in self.replayed.pipeline.steps}:
+            raise ValueError(f"No pass here makes the text of {step.id}. Edit the file, and open it again.")
         if text is not None:
             return self.changed(
                 Edit(step.id, clean_text(text), self.specialisation.baseline.digest(step.stage))
