@@ -126,10 +126,14 @@ def _scripts(failing: Failing) -> Iterator[stock.Script]:
         for stage in ("ttir", "ttgir")
         if stage in trace.stages and stage != last.stage and _is_usual_after(failing, stage)
     ]
-    if alone := stock.one_step(setting, last.action, trace.before(last.id)):
+    if alone := stock.one_step(setting, last.action, trace.before(last.id) + _trailer(failing)):
         scripts.append(alone)
     yield from (replace(script, text=_without_locations(script.text)) for script in scripts)
     yield from scripts
+
+
+def _trailer(failing: Failing) -> str:
+    return ask(stock.trailer, failing.steps[-1].action, knobs=failing.variant.program.knobs)
 
 
 def _is_usual_after(failing: Failing, stage: str) -> bool:
@@ -166,12 +170,11 @@ def _write(place: Path, failing: Failing, script: stock.Script, symptom: Symptom
     variant, last = failing.variant, failing.steps[-1]
     files = {SCRIPT: script.code, script.input: script.text}
     before = failing.trace.before(last.id)
-    trailer = ask(stock.trailer, last.action, knobs=variant.program.knobs)
-    if trailer and script.input != FOR_TRITON_OPT:
+    if (trailer := _trailer(failing)) and script.input != FOR_TRITON_OPT:
         files[FOR_TRITON_OPT] = (before if " loc(" in script.text else _without_locations(before)) + trailer
     if changes := ", ".join(change_as_code(change, brief=True)[1:] for change in variant.replayed.applied):
         size += f" It comes from a changed pipeline, so Triton's own may never make it: {changes}."
-    files[PAGE] = _page(failing, script, symptom, size, FOR_TRITON_OPT in files)
+    files[PAGE] = _page(failing, script, symptom, size, bool(trailer))
     try:
         place.mkdir(parents=True, exist_ok=True)
         _write_files(place, files)

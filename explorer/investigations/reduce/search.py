@@ -18,6 +18,7 @@ from explorer.triton_adapter.plugin import GPUTarget
 
 _SLOWER = 20  # A try that takes this many times as long as the whole text did has hung.
 _LEAST_PATIENCE = 10.0
+_QUICK = 5.0  # Seconds for one try. Beyond that, imports are a small part of it.
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,12 @@ class _Search:
             self._keep(generic.to_generic(text, target))
         except StepError as error:
             raise ValueError(f"Only Triton's own MLIR can be reduced, and this is not: {error}") from None
-        self._after(steps[:-1])  # What they import is then there for every fork.
         start = time.monotonic()
         self.symptom = first_symptom(steps, self.text, max(seconds, _LEAST_PATIENCE))
-        self._patience = max(_SLOWER * (time.monotonic() - start), _LEAST_PATIENCE)
+        taken = time.monotonic() - start
+        self._patience = max(_SLOWER * taken, _LEAST_PATIENCE)
+        if taken < _QUICK:
+            self._after(steps[:-1])  # What they import is then there for every fork.
         self.first_size, self.tries = self.size, 0
 
     def _after(self, steps: Sequence[Step]) -> str:

@@ -121,6 +121,7 @@ def test_a_failure_after_an_edit_shrinks_the_edit_and_its_report_owns_up(tmp_pat
     report = edited.reproducer(tmp_path)
     assert "changed pipeline, so Triton's own may never make it: without(\"allocate-shared" in report.page
     assert "allocation.offset" in run_alone(tmp_path).stderr
+    assert "builtin.module(convert-triton-gpu-to-llvm{" in (tmp_path / "reproducer.mlir").read_text()
 
 
 def test_what_is_not_a_failing_pass_is_refused(tmp_path):
