@@ -16,8 +16,13 @@ _PROPERTIES = re.compile(rf'^( *)((?:%\S+ = )?"ttg?\.[\w.]+"\([^)]*\)) <\{{({_OU
 _ATTRIBUTES = re.compile(rf"^(?: \{{({_OUTSIDE_STRINGS})\}})?( : \(.*)$")
 
 
-def to_generic(text: str, target: GPUTarget | None = None) -> str:
-    """The module in MLIR's generic syntax, with properties written as attributes."""
+def to_generic(text: str) -> str:
+    """TTIR in MLIR's generic syntax, with properties written as attributes."""
+    return "\n".join(_properties_as_attributes(print_generic(text).split("\n")))
+
+
+def print_generic(text: str, target: GPUTarget | None = None) -> str:
+    """A module of any of Triton's dialects, in the generic syntax as MLIR prints it."""
     module = modules.parse(target, text)
     # Triton falls back to the generic printer for a module that does not verify.
     builder = ir.builder(module.context)
@@ -29,7 +34,7 @@ def to_generic(text: str, target: GPUTarget | None = None) -> str:
     modules.discard(module)
     start = max(i for i, line in enumerate(lines) if f'sym_name = "{_PLACEHOLDER}"' in line)
     del lines[start : start + 3]
-    return "\n".join(_properties_as_attributes(lines))
+    return "\n".join(lines)
 
 
 def from_generic(text: str, target: GPUTarget | None = None) -> str:

@@ -10,15 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from explorer.investigations.reduce.tree import (
-    FUNCTION,
-    Block,
-    Module,
-    Operation,
-    Value,
-    attributes_of,
-    split,
-)
+from explorer.investigations.reduce.tree import FUNCTION, Block, Module, Operation, Value, split
 
 Cut = Callable[[Module], None]
 
@@ -115,7 +107,7 @@ def _uses(users: Iterable[Operation]) -> Counter[Value]:
 def _is_removable(operation: Operation) -> bool:
     """The kernel stays, and so does the end of each block."""
     if operation.name == FUNCTION:
-        return "private" in attributes_of(operation).get("sym_visibility", "")
+        return "private" in operation.attributes.get("sym_visibility", "")
     return not (operation is operation.block.operations[-1] and operation.name.endswith(_ENDS_A_BLOCK))
 
 
@@ -166,10 +158,10 @@ def _substitute(value: Value, operation: Operation, way: int | None) -> Value:
 
 
 def _calls_of(function: Operation) -> list[Operation]:
-    name = attributes_of(function)["sym_name"].partition(" = ")[2]
-    spellings = (f"callee = @{name}", f"callee = @{name[1:-1]}")
+    name = function.attributes["sym_name"]
+    spellings = (f"@{name}", f"@{name[1:-1]}")
     calls = (each for each in _users(function.block) if each.name == "tt.call")
-    return [call for call in calls if attributes_of(call).get("callee") in spellings]
+    return [call for call in calls if call.attributes.get("callee") in spellings]
 
 
 def _drop_arguments(module: Module, place: int, indices: Sequence[int]) -> None:
@@ -185,8 +177,8 @@ def _drop_arguments(module: Module, place: int, indices: Sequence[int]) -> None:
 def _drop_mask(module: Module, place: int) -> None:
     operation = operations(module)[place]
     del operation.operands[_WITHOUT_MASK[operation.name] :]
-    # operandSegmentSizes = array<i32: 1, 1, 1>
-    operation.attributes = re.sub(r"(Sizes = array<i32: 1)[^>]*", r"\1, 0, 0", operation.attributes)
+    if operation.name == "tt.load":
+        operation.attributes["operandSegmentSizes"] = "array<i32: 1, 0, 0>"
 
 
 def _unwrap(module: Module, place: int, which: int) -> None:
@@ -246,7 +238,7 @@ def _follow(module: Module, place: int, which: int) -> None:
     is_conditional = branch.name == "cf.cond_br"
     start = is_conditional + sum(len(each.arguments) for each in branch.successors[:which])
     branch.operands = branch.operands[start : start + len(target.arguments)]
-    branch.name, branch.successors, branch.attributes = "cf.br", [target], ""
+    branch.name, branch.successors, branch.attributes = "cf.br", [target], {}
     reached = region[:1]
     for each in reached:
         reached += [later for later in dict.fromkeys(each.operations[-1].successors) if later not in reached]

@@ -67,7 +67,7 @@ class _Search:
         self._steps, self._target, self._deadline = steps, target, time.monotonic() + seconds
         self._refused: set[int] = set()
         try:
-            self._keep(generic.to_generic(text, target))
+            self._keep(generic.print_generic(text, target))
         except StepError as error:
             raise ValueError(f"Only Triton's own MLIR can be reduced, and this is not: {error}") from None
         start = time.monotonic()
@@ -103,7 +103,7 @@ class _Search:
     def _tidy(self) -> bool:
         """TTIR's own passes inline calls and fold what the cuts have left."""
         text = self._after([step for step in self._steps[:-1] if step.stage == "ttir"])
-        text = generic.to_generic(text, self._target)
+        text = generic.print_generic(text, self._target)
         return len(cuts.operations(Module(text))) < self.size and self._attempt(text)
 
     def _cut_at(self, place: int) -> bool:

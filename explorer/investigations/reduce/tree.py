@@ -41,8 +41,7 @@ class Operation:
     results: list[Value] = field(default_factory=list)
     successors: list[Block] = field(default_factory=list, repr=False)
     regions: list[list[Block]] = field(default_factory=list, repr=False)
-    properties: str = ""  # As they are printed, before the regions.
-    attributes: str = ""  # And after them.
+    attributes: dict[str, str] = field(default_factory=dict)  # Properties too: {"axis": "1 : i32"}.
     location: str = ""
 
     def walk(self) -> Iterator[Operation]:
@@ -65,9 +64,16 @@ def split(text: str, separator: str = ",") -> list[str]:
     return [*parts, text[start:].strip()] if text.strip() else []
 
 
-def attributes_of(operation: Operation) -> dict[str, str]:
-    """Each entry by its name, whole: {"axis": "axis = 1 : i32"}."""
-    return {entry.partition(" = ")[0]: entry for entry in split(operation.attributes[1:-1])}
+def _read_attributes(text: str) -> dict[str, str]:
+    """From `<{axis = 1 : i32}> {tt.flatten}`, of which either part may be missing."""
+    entries, depth, start = [], 0, 0
+    for mark in _PUNCTUATION.finditer(text):
+        depth += (mark[0] == "{") - (mark[0] == "}")
+        if (mark[0], depth) == ("{", 1):
+            start = mark.end()
+        elif (mark[0], depth) == ("}", 0):
+            entries += split(text[start : mark.start()])
+    return {name: value or "unit" for name, _, value in (entry.partition(" = ") for entry in entries)}
 
 
 class Module:
@@ -90,14 +96,15 @@ class Module:
         operation = Operation(name, block)
         self._named[operation] = split(operands), split(successors)
         if rest.endswith("({"):
-            operation.properties = rest.removesuffix("({").strip()
+            operation.attributes = _read_attributes(rest.removesuffix("({"))
             while not rest.startswith("})"):
                 operation.regions.append(self._read_region(operation))
                 rest = self._lines.popleft()
             rest = rest.removeprefix("})")
         rest, operation.location = _split_location(rest)
         attributes, signature = split(rest, ":")
-        operation.attributes, types = attributes, split(signature, "->")[1]
+        operation.attributes |= _read_attributes(attributes)
+        types = split(signature, "->")[1]
         names = [
             f"{name}#{index}"
             for name, _, count in (group.partition(":") for group in split(results))
@@ -106,7 +113,7 @@ class Module:
         for name, type_ in zip(names, split(types[1:-1]) if types[0] == "(" else [types], strict=True):
             operation.results.append(self._define(name, Value(type_)))
         if operation.name == FUNCTION and operation.regions[0]:
-            listed = attributes_of(operation).get("arg_attrs", "").partition(" = ")[2]
+            listed = operation.attributes.get("arg_attrs", "")
             for argument, entry in zip(operation.regions[0][0].arguments, split(listed[1:-1]), strict=False):
                 argument.attributes = entry
         return operation
@@ -152,7 +159,7 @@ class Module:
             successors = f"[{', '.join(map(name, operation.successors))}]" * bool(operation.successors)
             head = f'{results}"{operation.name}"({", ".join(map(name, operation.operands))}){successors}'
             for place, region in enumerate(operation.regions):
-                yield "}, {" if place else f"{head} {operation.properties} ({{"
+                yield "}, {" if place else f"{head} ({{"
                 for block in region:
                     declared = (f"{name(each)}: {each.type}{each.location}" for each in block.arguments)
                     yield f"{name(block)}({', '.join(declared)}):"
@@ -180,10 +187,9 @@ def _types(values: list[Value]) -> str:
 
 def _attributes(operation: Operation) -> str:
     """A function's type follows its arguments, which may have changed."""
-    if operation.name != FUNCTION or not operation.regions[0]:
-        return operation.attributes
-    entries, arguments = attributes_of(operation), operation.regions[0][0].arguments
-    returned = split(entries["function_type"], "->")[1]
-    entries["function_type"] = f"function_type = {_types(arguments)} -> {returned}"
-    entries["arg_attrs"] = f"arg_attrs = [{', '.join(each.attributes for each in arguments)}]"
-    return f"{{{', '.join(entries.values())}}}"
+    entries = dict(operation.attributes)
+    if operation.name == FUNCTION and operation.regions[0]:
+        arguments, returned = operation.regions[0][0].arguments, split(entries["function_type"], "->")[1]
+        entries["function_type"] = f"{_types(arguments)} -> {returned}"
+        entries["arg_attrs"] = f"[{', '.join(each.attributes for each in arguments)}]"
+    return "{" + ", ".join(f"{name} = {value}" for name, value in entries.items()) + "}"
