@@ -43,7 +43,7 @@ def _found(folder: Path, stem: str, start: str | None) -> Found:
     except (OSError, ValueError):  # Reading it says why.
         metadata = {}
     where = folder.absolute().name
-    where = f"{where[:8]}…" if len(where) >= 32 else where  # A hash.
+    where = where[:8] if len(where) >= 32 else where  # A hash.
     name = name if isinstance(name := metadata.get("name"), str) else stem
     read = functools.partial(_read, folder.absolute(), stem, start)
     return Found(name, entries.label_of(name, where, metadata), read)

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from explorer.artifacts.records import Found, Text
 from explorer.artifacts.texts import dump_of, name_of, stage_of
 
-SEPARATOR = re.compile(r"^[ \t]*// -----[ \t]*$\n?", re.MULTILINE)
+# // -----, or split-file's //--- name.mlir
+SEPARATOR = re.compile(r"^[ \t]*//(?: -----|--- [\w./-]+)[ \t]*$\n?", re.MULTILINE)
 
 
 def kernels(text: str, file: str) -> Iterator[Found]:

@@ -146,6 +146,8 @@ def _read(sections: Sequence[_Section], file: str) -> Dump:
             )
         else:
             notes.append(f"The log ends with the input of {last.name}, and does not hold its result.")
+    if len(texts) == 1 and not failure:  # One module that was copied with its header.
+        return dump_of(texts)
     with_options = [section.name + (section.header["options"] or "") for section, _ in listed]
     return dump_of(
         texts,

@@ -31,7 +31,8 @@ def sources_of(name: str, ttir: str, written: float) -> tuple[Source, ...]:
         return ()
     rows, sources = code.split("\n"), []
     for function in sorted(functions, key=lambda each: each.name != name):
-        first, last = min(each.lineno for each in (function, *function.decorator_list)), function.end_lineno
+        first = min((each.lineno for each in function.decorator_list), default=function.lineno)
+        last = function.end_lineno
         if function.decorator_list and last and any(first <= line <= last for line in lines):
             sources.append(Source(function.name, str(file), first, "\n".join(rows[first - 1 : last]) + "\n"))
     return tuple(sources) if sources and sources[0].name == name else ()

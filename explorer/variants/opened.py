@@ -223,8 +223,6 @@ def _notes_on_compiling(dump: Dump, start: Text) -> Iterator[str]:
 def _written(dump: Dump, start: Text, unparsed: Failure | None, variant: Variant) -> Trace:
     """The file's texts as a trace."""
     texts = dump.texts[1:] if dump.is_log else dump.texts[dump.texts.index(start) :]
-    if dump.is_log and not (texts or dump.failure):
-        texts = dump.texts
     if not dump.is_log and texts[1:] and texts[1].stage == start.stage and not unparsed:
         texts = texts[1:]  # The frontend's IR is the input.
     steps = [Step(each.made_by or f"read-{each.stage}", each.stage, str) for each in texts]

@@ -105,6 +105,11 @@ def test_ttir_alone_says_that_its_warps_are_a_default_until_they_are_set():
     assert "does not record num_warps" in ex.notes[0] and ex.with_options(num_warps=8).notes == ()
 
 
+def test_one_module_copied_from_a_log_with_its_header_compiles():
+    header = "// -----// IR Dump Before CSE (cse) ('builtin.module' operation) //----- //\n"
+    assert "count" in explore_ir(header + TTIR).stages["asm"]
+
+
 def test_what_copying_from_a_page_or_a_terminal_adds_is_dropped():
     copied = (
         "```mlir\n" + TTIR.replace("  ", "\xa0 ").replace("tt.store", "\x1b[1;35mtt.store\x1b[0m") + "```"
