@@ -33,8 +33,8 @@ def findings(variant: Variant) -> Iterator[Finding]:
     )
     if others := " and ".join(f"line {each.line}" for each in places[1:]):
         message += f" After this line, most are moved for {others}."
-    firsts = (next(each for each in spills if text.place(each.line) == place) for place in places or [None])
-    evidence = tuple(text.evidence(each.line) for each in firsts)
+    firsts = [next(each for each in spills if text.place(each.line) == place) for place in places]
+    evidence = tuple(text.evidence(each.line) for each in firsts or spills[:1])
     cost = min(1.1 + traffic / 2048, 6)
     yield Finding("spills", next(iter(places), None), message, _advise(variant), cost, evidence)
 

@@ -144,7 +144,7 @@ def _merged_sizes(
     accesses: Mapping[int, re.Match[str]], lines: Sequence[str], registers: Registers
 ) -> dict[int, int]:
     """ptxas makes one load of those that read neighbouring words from an aligned base, between barriers."""
-    sizes, stretch, previous = {}, 0, min(accesses, default=0)
+    sizes, stretch, previous = dict[int, int](), 0, min(accesses, default=0)
     neighbours: dict[tuple[int, int, str, int], dict[int, int]] = defaultdict(dict)
     for index, access in accesses.items():
         stretch += access["kind"] != "ld" or any(map(_ENDS_STRETCH.match, lines[previous:index]))

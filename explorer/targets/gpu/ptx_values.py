@@ -40,7 +40,7 @@ _OPERATIONS: dict[str, Callable[..., np.ndarray]] = {
     "max": np.maximum,
     "div": lambda a, b: (a - np.fmod(a, b)) // b,
     "rem": np.fmod,
-    "selp": lambda a, b, chosen: np.where(chosen & 1, a, b),
+    "selp": lambda a, b, chosen: b + (a - b) * (chosen & 1),
     "mov": operator.pos,
     "cvt": operator.pos,
     "cvta": operator.pos,
@@ -93,7 +93,7 @@ class Registers:
 
     def _loads_behind(self, assignments: list[re.Match[str]]) -> Iterator[re.Match[str]]:
         """A register that starts as a constant may be given data on a later trip."""
-        waiting, seen = list(assignments), set()
+        waiting, seen = list(assignments), set[str]()
         while waiting:
             if _is_load(assignment := waiting.pop()):
                 yield assignment
