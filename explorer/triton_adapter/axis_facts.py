@@ -9,12 +9,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from explorer.ir.dataflow import reached
 from explorer.ir.operations import Operation, Value
-from explorer.system.native import ChildFailed, call_in_child
+from explorer.pipeline import StepError
+from explorer.system.native import capture_stderr
 from explorer.triton_adapter.actions import Passes
 from explorer.triton_adapter.recording import NativeCall
 from explorer.triton_adapter.ttgir import Definition, Tensor, Ttgir
@@ -54,7 +56,10 @@ def facts_of(
     accesses: Mapping[int, Operands],
     promises: Mapping[Value, Promise] | None = None,
 ) -> dict[int, AxisFacts]:
-    """The facts of the access on each line, were those promises made of arguments and loaded integers."""
+    """The facts of the access on each line, were those promises made of arguments and loaded integers.
+
+    Call it in a child process: LLVM's debug log cannot be switched off again.
+    """
     if not accesses:
         return {}
     lines = _pruned(ttgir, operations, accesses)
@@ -172,11 +177,8 @@ def _load(label: str, pointers: str, type_: str) -> Iterator[str]:
 
 
 def _coalescing_log(ttgir: Ttgir, text: str) -> str:
-    def coalesce() -> None:
-        os.environ["TRITON_LLVM_DEBUG_ONLY"] = "tritongpu-coalesce"
-        Passes(ttgir.target, (NativeCall("passes.ttgpuir.add_coalesce"),))(text)
-
-    try:
-        return call_in_child(coalesce)[1]
-    except ChildFailed as failed:  # The facts are logged before the pass changes anything.
-        return failed.stderr
+    os.environ["TRITON_LLVM_DEBUG_ONLY"] = "tritongpu-coalesce"
+    with capture_stderr() as log:
+        with suppress(StepError):  # The facts are logged before the pass changes anything.
+            Passes(ttgir.target, (NativeCall("passes.ttgpuir.add_coalesce"),))(text)
+        return log()

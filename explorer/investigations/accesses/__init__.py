@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from explorer.investigations.base import STEP, Question, investigation
 from explorer.ir.operations import Operation, Position, read_operations
 from explorer.ir.source_map import kernel_places
 from explorer.running.worker import ask
+from explorer.triton_adapter import modules
 from explorer.variants.variant import Variant
 
 __all__ = ["Access", "Accesses", "accesses", "emitted", "final_accesses", "integer_arguments"]
@@ -24,7 +26,9 @@ _MERGED = "No instruction is its alone: LLVM merged it with another access, or r
 def accesses(variant: Variant, step: str | None = None) -> Accesses:
     """Gives the vector width of each global load, store and atomic, and why it is no wider."""
     if step:
-        return Accesses(tuple(_in_ttgir(variant, variant.ttgir(step))), is_final=False)
+        if not modules.attribute(text := variant.ttgir(step), "ttg.target"):
+            raise ValueError(f"Accesses are read from TTGIR, and {step} does not give that.")
+        return Accesses(tuple(_in_ttgir(variant, text)), is_final=False)
     return Accesses(tuple(final_accesses(variant).values()))
 
 
@@ -71,9 +75,20 @@ def integer_arguments(variant: Variant) -> dict[str, int]:
 
 
 def _in_ttgir(variant: Variant, text: str, only: Collection[int] | None = None) -> list[Access]:
-    places = kernel_places(text, variant.program.text)
-    found = ask(read_accesses, text, integer_arguments(variant), only, knobs=variant.program.knobs)
-    return [replace(each, place=places[each.line - 1]) for each in found]
+    program, integers = variant.program, integer_arguments(variant)
+    known = _analysed(text, program.text, tuple(integers.items()), program.knobs)
+    lines = [each.line for each in read_operations(text) if is_access(each)] if only is None else sorted(only)
+    if missing := set(lines) - known.keys():
+        places = kernel_places(text, program.text)
+        for access in ask(read_accesses, text, integers, missing, knobs=program.knobs):
+            known[access.line] = replace(access, place=places[access.line - 1])
+    return [known[line] for line in lines]
+
+
+@functools.lru_cache(maxsize=4)
+def _analysed(*key: object) -> dict[int, Access]:
+    """What is known so far, by line. Several detectors ask about the same accesses."""
+    return {}
 
 
 def _as_emitted(access: Access, instructions: Sequence[Instruction], planned: set[int]) -> Access:
