@@ -10,10 +10,15 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from explorer.investigations.explain import (
+    bank_conflicts,
+    does_not_fit,
+    layout_conversion,
+    low_occupancy,
     narrow_access,
     pipelining,
     scalar_access,
     scalar_loops,
+    spills,
     tensor_cores,
 )
 from explorer.investigations.explain.finding import Finding
@@ -30,6 +35,12 @@ DETECTORS = [
     Detector("narrow-access", "ttgir", narrow_access.findings),
     Detector("not-pipelined", "ttgir", pipelining.findings),
     Detector("no-tensor-cores", "ttgir", tensor_cores.findings),
+    Detector("does-not-fit", "ttgir", does_not_fit.findings),
+    Detector("low-occupancy", "ttgir", low_occupancy.findings),
+    Detector("layout-conversion", "ttgir", layout_conversion.findings),
+    Detector("bank-conflicts", "ptx", bank_conflicts.findings),
+    Detector("spills", "sass", spills.findings),
+    Detector("spills", "amdgcn", spills.findings),
     Detector("scalar-access", "linalg", scalar_access.findings),
     Detector("not-vectorised", "asm", scalar_loops.findings),
 ]
