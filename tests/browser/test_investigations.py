@@ -249,7 +249,7 @@ def test_a_tuned_variant_is_adopted_and_copied_with_the_lines_that_use_it(lab):
     lab.printed(MADE_UP_CLOCK)
     try:
         view = lab.explore("slow = explored()\nslow")
-        expect(view.investigate("Tune", "Search").root).to_contain_text("3.00× faster")
+        expect(view.investigate("Tune", "Find the fastest").root).to_contain_text("3.00× faster")
         view.report.button("Copy as code").click()
         code = view.copied()
         expect(view.field("BLOCK")).to_have_value("512")

@@ -31,7 +31,7 @@ _VALUES = Input("values", "more to try, such as BLOCK=64,128", read_lists, many=
 _FOR_THE_REFERENCE = 0.2  # Of the time. A slower interpreter is done without.
 
 
-@investigation("Tune", Question.FASTER, "Search", [_SECONDS, _VALUES, TIME_LIMIT])
+@investigation("Tune", Question.FASTER, "Find the fastest", [_SECONDS, _VALUES, TIME_LIMIT])
 def tune(
     variant: Variant,
     seconds: float = 60,
