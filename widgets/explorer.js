@@ -193,7 +193,7 @@ export class Explorer {
     if (this.state.busy || pane.choice.target) return;
     const { number, tokens } = await this.library.row(key, row);
     const text = tokens.map((token) => token[1]).join("");
-    if (text[start] !== "%" || (!/tensor</.test(text) && this.tools.chosen !== "layout")) return;
+    if (text[start] !== "%" || (!/(?:tensor|memdesc)</.test(text) && this.tools.chosen !== "layout")) return;
     const step = this.state.variant.steps.find((step) => step.text === key.replace("+", "") && !step.fixed);
     if (!step) return this.say("Layouts are of the variant in the toolbar. Choose this target there.");
     this.tools.start("layout", { value: text.slice(start, stop), step: step.id, line: `${number}` });

@@ -18,14 +18,16 @@ from explorer.investigations.bisect import Bisection, bisect
 from explorer.investigations.diverges import Divergence, divergence
 from explorer.investigations.explain import Explanation, explain
 from explorer.investigations.fit import notes_on_fit
-from explorer.investigations.layout import Layout, layout
+from explorer.investigations.layout import Layout, SharedLayout, layout
 from explorer.investigations.llvm.passes import LlvmPasses, inside_llvm
 from explorer.investigations.llvm.remarks import Remarks, remarks
 from explorer.investigations.profile import Profile, profile
 from explorer.investigations.reduce import LIMIT, reduce
+from explorer.investigations.registers import Registers, registers
 from explorer.investigations.reproducer import Reproducer, reproducer
 from explorer.investigations.resources import resources
 from explorer.investigations.run import RunResult, run
+from explorer.investigations.shared_memory import SharedMemory, shared_memory
 from explorer.investigations.sweep import Sweep, sweep
 from explorer.investigations.tune import Tuning, tune
 from explorer.investigations.values import FirstNan, Values, first_nan, values
@@ -169,9 +171,17 @@ class Exploration:
             *(f"{stage}: {summary}" for summary in self.variant.summaries(other.variant)),
         )
 
-    def layout(self, value: str, step: str | None = None, line: int | None = None) -> Layout:
-        """Which warp, thread and register holds each element of a TTGIR value, after `step` or the last."""
+    def layout(self, value: str, step: str | None = None, line: int | None = None) -> Layout | SharedLayout:
+        """Which thread or bank holds each element of a TTGIR value, after `step` or the last."""
         return layout(self.variant, value, step, line)
+
+    def shared_memory(self) -> SharedMemory:
+        """The buffers in shared memory by offset and lifetime, the occupancy, and the bank conflicts."""
+        return shared_memory(self.variant)
+
+    def registers(self) -> Registers:
+        """How many registers are live at each Python line, and which lines spill."""
+        return registers(self.variant)
 
     def accesses(self, step: str | None = None) -> Accesses:
         """The width of each global load, store and atomic in TTGIR, and what limits it."""

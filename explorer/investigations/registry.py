@@ -21,6 +21,8 @@ from explorer.investigations import (
 from explorer.investigations.base import Investigation, Report
 from explorer.investigations.llvm import passes, remarks
 from explorer.investigations.profile import profile
+from explorer.investigations.registers import registers
+from explorer.investigations.shared_memory import shared_memory
 
 _ALL: list[Investigation[..., Report]] = [
     run.run,
@@ -31,6 +33,8 @@ _ALL: list[Investigation[..., Report]] = [
     explain.explain,
     profile,
     resources.resources,
+    shared_memory,
+    registers,
     accesses.accesses,
     layout.layout,
     remarks.remarks,
