@@ -104,13 +104,9 @@ def widening(target="cuda:90"):
 def test_an_abort_is_dug_out_of_branches_and_loops():
     small = widening().reduce()
     assert "Unsupported conversion from f8E5M2 to f64" in small.error.message
-    assert re.findall(
-        r" ((?:tt|scf|cf|arith)\.\w+) ?[%\n]", "\n".join(listing_of(small.program.text).rows)
-    ) == [
-        "tt.fp_to_fp",
-        "tt.store",
-        "tt.return",
-    ]
+    left = set(re.findall(r" ((?:tt|scf|cf|arith)\.\w+) ", small.program.text))
+    # Triton 3.6 takes no tensor as a kernel's argument, so there the splats stay.
+    assert left - {"tt.splat"} == {"tt.func", "tt.fp_to_fp", "tt.store", "tt.return"}
 
 
 def test_a_failure_after_an_edit_shrinks_the_edit_and_its_report_owns_up(tmp_path):
