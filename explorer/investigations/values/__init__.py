@@ -6,7 +6,7 @@ from explorer.investigations.base import TIME_LIMIT, Input, Question, investigat
 from explorer.investigations.values import choosing, nans
 from explorer.investigations.values.arrays import element_name
 from explorer.investigations.values.births import FirstNan
-from explorer.investigations.values.choosing import Choice
+from explorer.investigations.values.choosing import OUTSIDE, Choice
 from explorer.investigations.values.difference import Difference
 from explorer.investigations.values.findings import DifferenceReport, NanReport, find_difference
 from explorer.investigations.values.launching import inputs_of
@@ -17,8 +17,6 @@ from explorer.running.specialisation import TIMEOUT
 from explorer.variants.variant import Variant
 
 __all__ = ["Difference", "FirstNan", "Values", "first_difference", "first_nan", "values"]
-
-OUTSIDE = "outside"
 
 
 def _integers(text: str) -> tuple[int, ...]:
@@ -102,10 +100,8 @@ def _writer(
         return recording, Choice(stores[-1]) if stores else None, f"Who writes {name} {reason}."
     number = writer if writer >= 0 else choosing.nearest_writer(recording, array, index)
     recording = record(variant, program_numbered(number, inputs.grid), recording.step, timeout)
-    choice, who = (
-        choosing.last_access(recording, array, index, masked=writer < 0),
-        program_name(recording.program),
-    )
+    find = choosing.last_write if writer >= 0 else choosing.masked_write
+    choice, who = find(recording, array, index), program_name(recording.program)
     if writer >= 0:
         series = choice.series if choice else choosing.recorded_writer(recording, array, index)
         return recording, choice or Choice(series), f"{name} is written by {who}, at line {series.line}."
@@ -138,7 +134,7 @@ def _stray(
                 choice,
                 f"At line {series.line}, {program_name(program)} goes outside {series.name}.",
             )
-    return recording, None, "No access was seen to go past the ends of an array."
+    return recording, None, "No access was seen to go outside its array."
 
 
 @investigation("First NaN", Question.RIGHT, "Find it", [_STEP, TIME_LIMIT])

@@ -104,7 +104,7 @@ def _how(operation: Operation, operands: list[Shown]) -> str:
     if operation.name in _SYMBOLS and numbers:
         return f"{numbers[0]} {_SYMBOLS[operation.name]} {numbers[-1]} gives NaN"
     if operation.name == "arith.constant":
-        return "it is written as a constant"
+        return "a constant in the kernel is NaN"
     if operation.name in _SUMMING:
         return f"{operation.name} gives NaN, as inf - inf and inf * 0 do,"
     name = quoted_attribute(operation, "symbol") or operation.name

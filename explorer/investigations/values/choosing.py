@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from explorer.investigations.values.series import ACCESSES, Series
 from explorer.ir.languages.mlir import without_locations
 from explorer.pipeline import Place, unknown_name
 
+OUTSIDE = "outside"  # Asked for in the place of an element, it means an access that strays.
 # out[3, 5], or pair[0][7] for an array in a tuple
 _ELEMENT = re.compile(r"(.+?)(?:\[([\d, ]*)\])?")
 
@@ -146,30 +147,33 @@ def written_by_program(recording: Recording, array: Array) -> np.ndarray:
     )
 
 
-def last_access(
-    recording: Recording, array: Array, index: tuple[int, ...], masked: bool = False
-) -> Choice | None:
-    """The program's last write of an element, or with `masked`, the last that a mask kept from it."""
+def _in_order(accesses: Iterable[Series]) -> list[Choice]:
+    choices = (Choice(series, index) for series in accesses for index in range(len(series)))
+    return sorted(choices, key=lambda choice: choice.series.times[choice.index][0])
+
+
+def _writes_at(recording: Recording, array: Array, index: tuple[int, ...], masked: bool) -> Iterator[Choice]:
+    """The latest first."""
     wanted = int(np.ravel_multi_index(index, array.shape)) if index else 0
-    writes = (each for each in recording.accesses if each.kind != "load")
-    times = [(each.times[number][0], number, each) for each in writes for number in range(len(each))]
-    for _, number, series in sorted(times, key=lambda each: each[0], reverse=True):
-        snapshot = series[number]
+    for choice in reversed(_in_order(each for each in recording.accesses if each.kind != "load")):
+        snapshot = choice.series[choice.index]
         for reach in (each for each in snapshot.reaches if each.array is array):
             lanes = reach.lanes & (snapshot.active != masked) & (elements_at(array, reach.offsets) == wanted)
-            if lanes.any():
-                return Choice(series, number, first_of(lanes))
-    return None
+            yield from (replace(choice, lane=tuple(map(int, lane))) for lane in np.argwhere(lanes))
+
+
+def last_write(recording: Recording, array: Array, index: tuple[int, ...]) -> Choice | None:
+    return next(_writes_at(recording, array, index, masked=False), None)
+
+
+def masked_write(recording: Recording, array: Array, index: tuple[int, ...]) -> Choice | None:
+    """A lane that points at the element, and is masked. One that overhangs the row above is rightly so."""
+    found = _writes_at(recording, array, index, masked=True)
+    return next((each for each in found if not (each.lane and index) or each.lane[-1] <= index[-1]), None)
 
 
 def first_stray(recording: Recording) -> Choice | None:
-    times = [
-        (each.times[number][0], number, each) for each in recording.accesses for number in range(len(each))
-    ]
-    strays = (
-        (series, number, lanes_outside(series[number]))
-        for _, number, series in sorted(times, key=lambda each: each[0])
-    )
-    return next(
-        (Choice(series, number, first_of(lanes)) for series, number, lanes in strays if lanes.any()), None
-    )
+    for choice in _in_order(recording.accesses):
+        if (lanes := lanes_outside(choice.series[choice.index])).any():
+            return replace(choice, lane=first_of(lanes))
+    return None

@@ -56,6 +56,8 @@ class _Generic:
     def __init__(self, text: str) -> None:
         self.listing, self.module = listing_of(text), dataflow.read_module(text)
         self._aliases = {found[1]: found[2] for line in self.listing.lines if (found := _ALIAS.match(line))}
+        for function in (each for each in self.module.walk() if each.name == "func.func"):
+            function.attributes += self.listing.rows[function.row]  # Its properties come before its body.
         self.locations = functools.cache(self._locations)
 
     def _locations(self, row: int) -> list[str]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from explorer.investigations.values.arrays import element_name, first_of
-from explorer.investigations.values.choosing import last_access, written_by_program
+from explorer.investigations.values.choosing import last_write, written_by_program
 from explorer.investigations.values.recording import Program, Recording, program_name, tolerances
 from explorer.investigations.values.series import ACCESSES, Series, Snapshot
 from explorer.investigations.values.showing import snapshot_html
@@ -77,25 +77,23 @@ def first_between(
 
 
 def _matched(ours: Recording, theirs: Recording) -> Iterator[tuple[Series, Series]]:
-    """By position in the source. A kernel from another cell or file is matched by the order of its names."""
+    """By position in the source. What is left, as of a kernel from another cell, goes by name and order."""
+    mine, others = (
+        {each.key: each for each in (*side.variables, *side.accesses) if each.kind != "load"}
+        for side in (ours, theirs)
+    )
+    yield from ((series, others[key]) for key, series in mine.items() if key in others)
 
-    def compared(recording: Recording) -> list[Series]:
-        return [each for each in (*recording.variables, *recording.accesses) if each.kind != "load"]
-
-    def by_order(recording: Recording) -> dict[object, Series]:
-        found: dict[tuple[str, str], list[Series]] = {}
-        for series in compared(recording):
+    def left(side: dict[object, Series], other: dict[object, Series]) -> dict[object, list[Series]]:
+        found: dict[object, list[Series]] = {}
+        for series in (series for key, series in side.items() if key not in other):
             found.setdefault((series.kind, series.name), []).append(series)
-        return {(*key, len(all_), n): each for key, all_ in found.items() for n, each in enumerate(all_)}
+        return found
 
-    mine, others = ({each.key: each for each in compared(side)} for side in (ours, theirs))
-    if not any(
-        each.kind != "parameter" and each.function == ours.variables[0].function
-        for key, each in mine.items()
-        if key in others
-    ):
-        mine, others = by_order(ours) | mine, by_order(theirs) | others
-    yield from dict.fromkeys((series, others[key]) for key, series in mine.items() if key in others)
+    their_left = left(others, mine)
+    for name, alike in left(mine, others).items():
+        if len(their_left.get(name, ())) == len(alike):
+            yield from zip(alike, their_left[name], strict=True)
 
 
 class _Comparison:
@@ -136,8 +134,9 @@ class _Comparison:
         """The difference, and whether it is too large to be the rounding of earlier, larger values."""
         series, (our_label, their_label) = pair.ours, self._labels
         what = title_of(series) if series.kind not in ACCESSES else f"the {title_of(series)}"
-        where = f"{what} at line {series.line}" if series.line else what
-        found = Difference(series.name, series.line, self._ours.program, "", place=series.place)
+        located = series if series.line else pair.theirs  # An edit may have dropped its locations.
+        where = f"{what} at line {located.line}" if located.line else what
+        found = Difference(series.name, located.line, self._ours.program, "", place=located.place)
         start = f"In {program_name(found.program)}, {where}"
         if pair.indices is None:
             counts = f"{series.count:,} times in {our_label}, and {pair.theirs.count:,} in {their_label}"
@@ -213,7 +212,7 @@ class _Comparison:
             wrong, _ = self._wrong_lanes(
                 mine[array.name], others[array.name], written_by_program(known, array)
             )
-            if wrong.any() and (choice := last_access(known, array, index := first_of(wrong))):
+            if wrong.any() and (choice := last_write(known, array, index := first_of(wrong))):
                 line, numbers = choice.series.line, self._both(mine[array.name], others[array.name], index)
                 message = (
                     f"{element_name(array.name, index)}, which {program_name(ours.program)} writes at line "

@@ -27,7 +27,7 @@ from explorer.targets.cpu import CpuTarget
 from explorer.variants.variant import Variant
 
 NEVER = 2**62
-_WORTH_OPTIMISING = 5e-3  # For a launch of fewer seconds, LLVM's optimiser costs more than it saves.
+_WORTH_OPTIMISING = 0.1  # For a launch of fewer seconds, LLVM's optimiser costs more than it saves.
 _AFTER_A_TIMEOUT = 3.0  # Seconds for a kernel that is known never to end.
 _KEPT_ON_THE_CPU = ("debug", "enable_fp_fusion", "launch_cooperative_grid")
 _MAPPED_FOR_THE_DEVICE = 2  # CU_MEMHOSTREGISTER_DEVICEMAP

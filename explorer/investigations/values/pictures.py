@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import colorsys
 import math
 from collections.abc import Callable, Iterable, Sequence
 
@@ -31,6 +30,11 @@ _COLOURS = {
     "infinite": (150, 60, 220, 255),
     "nan": (225, 40, 50, 255),
 }
+# Neither red nor blue, which have meanings. A prime count keeps a grid's rows from lining up.
+_TILES = [
+    *((230, 170, 60, 130), (70, 185, 110, 130), (165, 110, 220, 130), (60, 190, 190, 130)),
+    *((170, 120, 70, 130), (175, 200, 60, 130), (220, 130, 200, 130)),
+]
 
 
 def _css(colour: Iterable[int], strength: float = 1) -> str:
@@ -78,7 +82,7 @@ def value_picture(
     part = np.s_[top : top + height, left : left + width]
     colours = _heat(numbers[part], masked[part], scale)
     table = _numbers(data[part], colours, masked[part], marked[part], (top, left), is_row)
-    if data.size <= WINDOW:
+    if data.shape[0] <= height and data.shape[1] <= (WINDOW * 2 if is_row else width):
         return table
 
     shown = np.where(masked, 0, numbers)
@@ -225,13 +229,7 @@ def tiling_picture(
     grid = np.where(
         _pooled(owners == chosen, np.logical_or, (_PIXELS[0], 2 * _PIXELS[1])) & (grid >= 0), chosen, grid
     )
-    palette = np.array(
-        [
-            (*(round(255 * c) for c in colorsys.hsv_to_rgb(hue * 0.382 % 1, 0.55, 0.85)), 130)
-            for hue in range(13)
-        ]
-    )
-    pixels = palette[grid % len(palette)].astype(np.uint8)
+    pixels = np.array(_TILES, np.uint8)[grid % len(_TILES)]
     pixels[grid == chosen], pixels[grid < 0] = _COLOURS["touched"], _COLOURS["empty"]
     areas: Sequence[tuple[int, ...]] = [each for each in rectangles(grid) if each[4] >= 0]
     links = [

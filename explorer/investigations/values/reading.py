@@ -19,6 +19,7 @@ from explorer.investigations.values.variables import Variable, marks_in
 from explorer.ir.dataflow import Operation, Value
 from explorer.ir.languages.base import PlaceChain
 from explorer.pipeline import Place
+from explorer.triton_adapter.assignments import ASSIGNED
 
 
 def definitions(code: Code) -> Iterator[tuple[Value, Operation]]:
@@ -73,7 +74,7 @@ class Reader:
             for position, operation in enumerate(segment.operations)
         }
         self.defined = dict(definitions(self.code))
-        self._roots = functools.cache(functools.partial(memory.roots_of, parameters=run.plan.parameters))
+        self.roots = functools.cache(functools.partial(memory.roots_of, parameters=run.plan.parameters))
 
     def lines(self, places: PlaceChain) -> tuple[Place | None, int | None]:
         """The innermost place in the user's code, and the innermost line in the kernel's file."""
@@ -91,7 +92,7 @@ class Reader:
                 parts = self._parts(
                     before, each.value, self.masks.get(each.value, ()), is_signed=each.is_signed
                 )
-                gone = removed.get((each.name, place)) if place else None
+                gone = removed.get((each.name, place)) if place and each.kind == ASSIGNED else None
                 type_ = describe_type(each.value, each.is_signed)
                 found.append(
                     Series(each.kind, each.name, type_, place, line, each.function, 0, gone, each.key, parts)
@@ -120,7 +121,7 @@ class Reader:
             if kind := memory.access_kind(operation):
                 pointer, mask = operation.operands[0], memory.mask_of(operation)
                 parts = self._parts(operation, pointer, [mask] if mask else [], memory.written_by(operation))
-                name = " or ".join(self.run.plan.parameters[root].name for root in self._roots(pointer))
+                name = " or ".join(self.run.plan.parameters[root].name for root in self.roots(pointer))
                 where, key = self.lines(self.code.places(operation)), self.access_key(operation)
                 found.append(
                     Series(kind, name or "an address", describe_type(pointer), *where, key=key, parts=parts)
@@ -128,8 +129,9 @@ class Reader:
         return _merged(found)
 
     def access_key(self, operation: Operation) -> object:
-        names = (self.run.plan.parameters[root].name for root in self._roots(operation.operands[0]))
-        return memory.access_kind(operation), self.code.positions(operation)[:1], tuple(sorted(names))
+        names = (self.run.plan.parameters[root].name for root in self.roots(operation.operands[0]))
+        where = self.code.positions(operation)[:1] or operation.row
+        return memory.access_kind(operation), where, tuple(sorted(names))
 
     def _parts(
         self,
@@ -164,7 +166,7 @@ class Reader:
         """Addresses as arguments and indices. Of several that a lane may derive from, the nearest wins."""
         if not (pointee := log.pointee(value)):
             return snapshot
-        roots = [root for root in self._roots(value) if root in self._bases]
+        roots = [root for root in self.roots(value) if root in self._bases]
         if not roots:
             return replace(snapshot, data=snapshot.data.view(Pointers))
         arrays = [self.run.plan.parameters[root] for root in roots]

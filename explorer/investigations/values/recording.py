@@ -11,6 +11,7 @@ import numpy as np
 
 from explorer.frontend.arguments import Inputs
 from explorer.investigations.values import log, variables
+from explorer.investigations.values.arrays import elements_at
 from explorer.investigations.values.code import Code, read_code
 from explorer.investigations.values.instrumenting import HIGHEST_SIGNATURE, Plan, may_fault
 from explorer.investigations.values.launching import Machine, Run, inputs_of
@@ -38,7 +39,7 @@ class Owners:
     programs: np.ndarray  # Its number, with x counting fastest, or -1.
     accesses: np.ndarray  # For a write, the place of its access among `keys`.
     keys: Sequence[object]
-    outside: int  # A program that reached past its ends, or -1.
+    outside: int  # A program that reached outside it, or -1.
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Recording:
     values: Sequence[Series]
     accesses: Sequence[Series]
     owners: Mapping[tuple[str, bool], Owners]  # By an array's name, and whether they wrote it.
-    strays: tuple[int, ...]  # Some programs that were seen to reach past an array's ends.
+    strays: tuple[int, ...]  # Some programs that were seen to reach outside an array.
     notes: tuple[str, ...]
     warnings: tuple[str, ...]  # Each reason to doubt that a plain run computes the same.
     fault: Fault | None
@@ -275,9 +276,14 @@ def _owners(reader: Reader) -> dict[tuple[str, bool], Owners]:
         else:
             programs, accesses = np.where(signatures, HIGHEST_SIGNATURE - signatures, -1), np.zeros(1, int)
         keys = [reader.access_key(each) for each in table.accesses]
-        found[table.array.name, table.is_of_writers] = Owners(
-            programs[:-1], accesses[:-1], keys, programs[-1]
-        )
+        array, outside = table.array, programs[-1]
+        if outside < 0 and table.count > math.prod(array.shape):  # A strided view has gaps.
+            touched = np.flatnonzero(programs >= 0)
+            in_gaps = elements_at(array, array.span[0] - array.offset + touched * array.itemsize) < 0
+            outside = programs[touched[in_gaps][0]] if in_gaps.any() else -1
+        if any(len(reader.roots(each.operands[0])) > 1 for each in table.accesses):
+            outside = -1  # It may be inside the other array.
+        found[array.name, table.is_of_writers] = Owners(programs[:-1], accesses[:-1], keys, outside)
     return found
 
 
@@ -326,7 +332,8 @@ def tolerances(variant: Variant) -> dict[str, float]:
     """Each array's relative one, as `run` would choose it."""
     specialisation = variant.specialisation
     trace = variant.compile()
-    if specialisation.why_not_runnable:  # The CPU stood in, which has no tf32.
+    # On the CPU, a recording has no tf32, and may add a sum's terms in order.
+    if specialisation.why_not_runnable or variant.target.shares_host_memory:
         trace = replace(trace, steps=tuple(step for step in trace.steps if step.stage == "ttir"))
     return {name: loosest(causes).rtol for name, causes in specialisation.roundings(trace).items()}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 
 from explorer.investigations.base import LineNote, Report, Status
 from explorer.investigations.values import choosing, difference, pictures
-from explorer.investigations.values.choosing import Choice
+from explorer.investigations.values.choosing import OUTSIDE, Choice
 from explorer.investigations.values.difference import Difference
 from explorer.investigations.values.recording import (
     Program,
@@ -148,7 +149,10 @@ class Values(Report):
         """The first variable or store on which two recordings of one program disagree beyond rounding."""
         if not isinstance(other, Values):
             raise ValueError(f"Compare with another variant's values(), not with {type(other).__name__}.")
-        return difference.first_between(self.recording, self.variant, other.recording, other.variant)
+        found = difference.first_between(self.recording, self.variant, other.recording, other.variant)
+        for doubt in (*self.warnings, *other.warnings) if found is None else ():
+            warnings.warn(doubt, stacklevel=2)
+        return found
 
     def _qualified(self, series: Series) -> str:
         if series.kind in (*ACCESSES, "value") or series.function == self.kernel:
@@ -235,6 +239,13 @@ class Values(Report):
         if self.view.remark and self.chosen_place:
             yield LineNote(self.chosen_place, "bad", self.view.remark)
 
+    @property
+    def _stray(self) -> str:
+        if not self.recording.strays or self.view.remark:
+            return ""
+        program = program_numbered(self.recording.strays[0], self.recording.inputs.grid)
+        return f"{program_name(program).capitalize()} goes outside an array."
+
     def _sentences(self) -> list[str]:
         return list(filter(None, [self.view.problem, self.view.remark, self.fault]))
 
@@ -243,7 +254,7 @@ class Values(Report):
             f"{program_name(self.program).capitalize()} after {self.step}, on {self.target}",
             *self._sentences(),
         ]
-        lines += [*(f"Warning: {each}" for each in self.warnings), *self.notes]
+        lines += [*(f"Warning: {each}" for each in (self._stray, *self.warnings) if each), *self.notes]
         if not self.view.choice:
             rows = [
                 (
@@ -286,6 +297,12 @@ class Values(Report):
         )
         words = [
             [tag("p.tx-message.tx-minus", each) for each in self._sentences()],
+            bool(self._stray)
+            and tag(
+                "p.tx-doubt",
+                f"⚠ {self._stray} ",
+                investigation_link("See where", "values", step=self.step, element=OUTSIDE),
+            ),
             [tag("p.tx-message.tx-doubt", f"⚠ {each}") for each in self.warnings],
             [tag("p.tx-message.tx-muted", each) for each in self.notes],
         ]

@@ -30,28 +30,36 @@ def _brief(number: np.generic) -> str:
     return f"{float(widened(np.asarray(number))):.4g}" if is_float(np.asarray(number)) else str(number)
 
 
+def _range(data: np.ndarray) -> str:
+    """Of some numbers, with a count of each kind that is not finite."""
+    special = {}
+    if is_float(data):
+        wide = widened(data)
+        kinds = {"NaN": np.isnan(wide), "inf": np.isposinf(wide), "-inf": np.isneginf(wide)}
+        special = {name: int(lanes.sum()) for name, lanes in kinds.items() if lanes.any()}
+        data = wide[np.isfinite(wide)]
+    ends = [_brief(data.min()), _brief(data.max())] if data.size else []
+    if len(special) == 1 and not ends:
+        return f"all {next(iter(special))}"
+    if ends and not special and data.min() == data.max():
+        return f"all {ends[0]}"
+    return ", ".join(
+        filter(None, [" … ".join(ends), *(f"{name} in {count:,}" for name, count in special.items())])
+    )
+
+
 def summarise(series: Series, snapshot: Snapshot) -> str:
     """Its range, and what is special in it. Masked lanes are only counted."""
-    data, masked = np.asarray(snapshot.data), int((~snapshot.active).sum())
-    kept, counts = data[snapshot.active], {}
+    data = np.asarray(snapshot.data)
+    kept = data[snapshot.active]
     if data.dtype == bool and data.shape:
         words = f"{int(kept.sum()):,} of {kept.size:,} true"
-    elif not data.shape and kept.size:
-        words = exact(kept[0])
     else:
-        if is_float(data):
-            wide = widened(kept)
-            counts = {
-                "NaN": np.isnan(wide).sum(),
-                "inf": np.isposinf(wide).sum(),
-                "-inf": np.isneginf(wide).sum(),
-            }
-            kept = wide[np.isfinite(wide)]
-        ends = dict.fromkeys(map(_brief, (kept.min(), kept.max()))) if kept.size else ()
-        words = ("all " if len(ends) == 1 and not any(counts.values()) else "") + " … ".join(ends)
+        words = exact(kept[0]) if kept.size and not data.shape else _range(kept)
     if isinstance(snapshot.data, Pointers) and words:
         words = f"{snapshot.data.argument or 'address'} + {words.removeprefix('all ')}"
-    counts |= {"masked": masked, "outside": lanes_outside(snapshot).sum() if series.kind in ACCESSES else 0}
+    outside = lanes_outside(snapshot).sum() if series.kind in ACCESSES else 0
+    counts = {"outside": outside, "masked": data.size - kept.size}
     return ", ".join(filter(None, [words, *(f"{count:,} {what}" for what, count in counts.items() if count)]))
 
 

@@ -1,6 +1,8 @@
 """What `values` records, against NumPy."""
 
 import os
+import re
+import runpy
 
 import numpy as np
 import pytest
@@ -44,19 +46,16 @@ def test_every_variable_of_a_middle_program_equals_numpys(name, target):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("GENERATED_KERNELS", 2))))
 def test_every_variable_of_a_random_kernel_equals_numpys(seed, target, tmp_path):
     made = generate(seed, tmp_path)
-    ours, theirs = made.memory.copy(), made.memory.copy()
-    ex = explore(made.kernel, target)[(1,)](*(ours[start:] for start in made.starts), *made.scalars)
-    pointers = [Pointer(name, theirs, start) for name, start in zip("abc", made.starts, strict=True)]
-    assigned = assignments(made.source, [*pointers, *made.scalars])
-    if target == "cuda":  # There, a program's threads race when it reads what it has stored.
-        first_store = made.source.index("tl.store")
-        assigned = {
-            name: each[:1] for name, each in assigned.items() if f" {name} = " in made.source[:first_store]
-        }
-        values = ex.values()
-        assert_same({name: values[name][:1] for name in assigned}, assigned)
-    else:
-        assert_same(ex.values(), assigned)
+    # It reaches before its pointers, so all its memory is passed too. Barriers keep a GPU's threads in step.
+    source = made.source.replace("stride):", "stride, whole):", 1)
+    source = re.sub(r"(?m)^( +)tl\.store.*", r"\1tl.debug_barrier()\n\g<0>\n\1tl.debug_barrier()", source)
+    (tmp_path / "kernel.py").write_text(f"import triton\nimport triton.language as tl\n@triton.jit\n{source}")
+    kernel, memory = runpy.run_path(tmp_path / "kernel.py")["kernel"], made.memory
+    ex = explore(kernel, target)[(1,)](*(memory[start:] for start in made.starts), *made.scalars, memory)
+    if "K >= 16" in str(ex.variant.specialisation.failure):
+        pytest.skip("its dot is too small for a GPU")
+    pointers = [Pointer(name, memory, start) for name, start in zip("abc", made.starts, strict=True)]
+    assert_same(ex.values(), assignments(made.source, [*pointers, *made.scalars]))
 
 
 @triton.jit

@@ -55,6 +55,7 @@ def test_a_wrong_element_in_the_results_picture_leads_to_the_mask_that_kept_it_u
     assert link == {"element": "out[9, 0]"}
     report = show(ex, **link)
     assert f"At line {line_of(doubles, 'tl.store')}, program 2 masks it off" in str(report)
+    assert show(ex, element="out[9, 3]").view.choice.lane == (1, 3)  # Not the overhang of the row above.
     assert "no program: 12 elements" in report.drawer_html()
 
 
@@ -63,13 +64,14 @@ def test_an_access_that_goes_outside_is_found_and_drawn(ex):
     assert (report.program, report.view.choice.lane) == ((2, 0, 0), (2, 0))
     assert "x + 96 … 139, 16 outside" in str(report)
     assert "</i>outside" in report.drawer_html()
+    assert "Program 2 goes outside" in str(ex.values())
     assert "</i>outside" not in show(ex, name="load", program="1").drawer_html()
 
 
 def test_a_click_needs_no_new_run(ex, monkeypatch):
     html = show(ex, program="1", name="tile", trip="2").drawer_html()
     monkeypatch.delattr(launching.Machine, "run")
-    inputs = [each for each in links(html) if each["program"] == "1,0,0"]
+    inputs = [each for each in links(html) if each.get("program") == "1,0,0"]
     assert len(inputs) > 5
     for each in inputs:
         assert show(ex, **each).view.choice.series.name == each["name"].split()[-1]

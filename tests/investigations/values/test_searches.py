@@ -80,6 +80,34 @@ def test_a_nan_is_followed_through_trips_that_a_recording_leaves_out(target):
 
 
 @triton.jit
+def rearranges(x, out, kept):
+    i, j = tl.arange(0, 4)[:, None], tl.arange(0, 8)[None, :]
+    roots = tl.sqrt(tl.load(x + i * 8 + j))
+    left, right = tl.split(tl.reshape(tl.trans(tl.cumsum(roots, 1)), (4, 4, 2)))
+    swapped = tl.reshape(tl.join(tl.where(i < 2, right, 0.0), left), (4, 8))
+    sums = tl.sum(tl.reshape(swapped, (4, 2, 4)), 1)
+    tl.store(out + tl.arange(0, 16), tl.ravel(sums), tl.arange(0, 16) == kept)
+
+
+def rearranged(roots):
+    left, right = np.moveaxis(roots.cumsum(1).T.reshape(4, 4, 2), 2, 0)
+    swapped = np.stack([np.where(np.arange(4)[:, None] < 2, right, 0), left], -1)
+    return swapped.reshape(4, 2, 4).sum(1).ravel()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_lane_reported_is_the_first_that_spoils_the_result_in_numpy(seed):
+    random = np.random.default_rng(seed)
+    x, kept = random.choice(np.array([-1, 1], np.float32), (4, 8), p=[0.3, 0.7]), 2 + seed
+    alone = {
+        lane: np.where(np.eye(32)[n].reshape(4, 8), np.nan, 1) for n, lane in enumerate(np.ndindex(4, 8))
+    }
+    guilty = [lane for lane, roots in alone.items() if x[lane] < 0 and np.isnan(rearranged(roots)[kept])]
+    found = explore(rearranges)[(1,)](x, np.zeros(16, np.float32), kept).first_nan()
+    assert (found and found.index) == next(iter(guilty), None)
+
+
+@triton.jit
 def gathers(x, out):
     tl.atomic_add(out, tl.load(x + tl.program_id(0)))
 
