@@ -137,7 +137,7 @@ def test_llvm_ir_and_assembly_alone_name_their_target_and_give_the_later_stages(
     ptx, amdgcn = (stock.cuda / "total.ptx").read_text(), (stock.hip / "total.amdgcn").read_text()
     ex = explore_ir(ptx)
     assert (ex.name, ex.target, list(ex.stages)) == ("total", "cuda:80", ["ptx", "sass"])
-    assert ex.option_values["num_warps"] == 8
+    assert (ex.option_values["num_warps"], explore_ir(ex.stages["sass"]).target) == (8, "cuda:80")
     assert (explore_ir(amdgcn).target, explore_ir(amdgcn).error) == ("hip:gfx942", None)
     llir = (stock.cuda / "total.llir").read_text()
     assert explore_ir(llir, "cuda:80").with_options(enable_fp_fusion=False).stages["ptx"] == ptx
