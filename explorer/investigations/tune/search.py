@@ -34,7 +34,7 @@ class Search:
         self._running: dict[Future[Candidate], tuple[str, Candidate, Move]] = {}
         self._effects: dict[Move, list[float]] = defaultdict(list)
         self._patience = 30.0
-        self.timing_seconds = 0.0
+        self.timing_seconds = _GLANCE  # What one timing costs, copying included.
         self.start_seconds, _ = self.time_each([self.start] * 2)
         if self.start.status != "timed":
             raise ValueError(f"There is nothing to time. {self.start.message}")
