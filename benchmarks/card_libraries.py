@@ -40,10 +40,10 @@ def launched(call, target):
     from triton.compiler.errors import CompileTimeAssertionFailure
     from triton.runtime import Autotuner, OutOfResources
 
-    kernels, describe, prune = [], CompiledKernel.launch_metadata, Autotuner.prune_configs
+    kernels, describe, prune = set(), CompiledKernel.launch_metadata, Autotuner.prune_configs
 
     def record(kernel, *args):
-        kernels.append((kernel.name, kernel.asm["ptx"]))
+        kernels.add((kernel.name, kernel.asm["ptx"]))
         return describe(kernel, *args)
 
     def first_that_loads(tuner, kwargs):
@@ -59,9 +59,10 @@ def launched(call, target):
         raise RuntimeError("No config fits.")
 
     CompiledKernel.launch_metadata, Autotuner.prune_configs = record, first_that_loads
+    Autotuner._bench = lambda *args, **kwargs: [0.0] * 3  # Triton 3.6 times even a single config.
     call()
     torch.cuda.synchronize()
-    return kernels
+    return sorted(kernels)
 
 
 def in_a_process(side, library, target, folder):

@@ -8,13 +8,19 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from explorer import targets
 from explorer.capturing.collector import Capture
 from explorer.capturing.host import Host
-from explorer.capturing.looking import NOT_RUN, Look
+from explorer.capturing.looking import Look
+from explorer.capturing.torch_mapping import LARGEST_IN_MEMORY
 from explorer.cpu import plain_launch
 from explorer.running.references import Expect, check_expect
 from explorer.running.specialisation import TIMEOUT, check_seconds
 from explorer.running.worker import compilers
 from explorer.triton_adapter import inductor, interception, output_code, precompiled
 from explorer.triton_adapter.host_patches import host_patches
+
+_NO_VALUES = (
+    "This block runs no kernel, so their outputs were not computed. With no GPU, a CUDA tensor of over "
+    f"{LARGEST_IN_MEMORY >> 20} MiB is a meta tensor, which has no values."
+)
 
 
 def capture(
@@ -59,6 +65,6 @@ def _capture(name: str, expect: Expect, timeout: float, run: bool, all_are_cuda:
         try:
             yield found
         except Exception as error:
-            if not run and found.explorations:
-                error.add_note(NOT_RUN)  # A script that checks its results stops here.
+            if not run:
+                error.add_note(_NO_VALUES)  # A script that checks its results stops here.
             raise

@@ -20,7 +20,7 @@ from explorer.triton_adapter.calls import KernelCall
 from explorer.variants.origins import option_names
 from explorer.variants.variant import Variant
 
-NOT_RUN = "No kernel was run, so their outputs were not computed: each array holds what it held before."
+_NOT_RUN = "No kernel was run, so their outputs were not computed: each array holds what it held before."
 _NO_MEMORY = (
     "Some tensors have no memory: they are meta, fake or mock tensors, or large ones made for the GPU. "
     "Their launches can be looked at but not run."
@@ -34,7 +34,7 @@ class Look(Capture):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self._notes[NOT_RUN] = NOT_RUN
+        self._notes[_NOT_RUN] = _NOT_RUN
         self._warmed: set[object] = set()  # The keys of those that no launch has used yet.
 
     def launch(self, call: KernelCall, decorated: KernelCall) -> None:

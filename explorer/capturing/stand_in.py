@@ -26,7 +26,6 @@ from explorer.triton_adapter.plugin import GPUTarget
 # Host code asks the driver through these, as in `tl.target_info.is_cuda()`.
 _GO_BETWEENS = ("triton.language.target_info", "triton._internal_testing", "triton.tools.")
 _OURS = ("explorer.triton_adapter.patching", "explorer.triton_adapter.card_driver", "explorer.capturing.")
-_NOMINAL = {"sm_clock_rate": 1_500_000, "mem_clock_rate": 1_500_000, "mem_bus_width": 4096}  # kHz, and bits.
 
 
 @dataclass
@@ -72,7 +71,9 @@ class StandIn:
             "max_num_regs": min(card.registers_per_multiprocessor, 65536),
             "multiprocessor_count": card.multiprocessors,
             "warpSize": card.warp_size,
-            **_NOMINAL,
+            "sm_clock_rate": torch_cuda.NOMINAL_KHZ,
+            "mem_clock_rate": torch_cuda.NOMINAL_KHZ,
+            "mem_bus_width": torch_cuda.NOMINAL_BUS_BITS,
             **(amd if card.backend == "hip" else {}),
         }
 

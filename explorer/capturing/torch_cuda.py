@@ -23,6 +23,7 @@ _NO_BYTES = ("memory_allocated", "max_memory_allocated", "memory_reserved", "max
 # Code takes these as leave to use anything of a GPU's, such as graphs, NCCL or its own CUDA extension.
 _WHETHER_THERE_IS_ONE = ("is_available", "device_count", "cuda", "hip", "current_accelerator")
 _CUDA_RELEASE, _ROCM_RELEASE = "12.8", "7.0.0"
+NOMINAL_KHZ, NOMINAL_BUS_BITS = 1_500_000, 4096  # The table of cards has no speeds.
 
 
 class Asked(Protocol):
@@ -184,6 +185,9 @@ def _properties(card: Card) -> SimpleNamespace:
         shared_memory_per_block_optin=card.shared_per_block,
         shared_memory_per_multiprocessor=card.shared_per_multiprocessor,
         gcnArchName=card.arch if is_amd else card.name,
+        clock_rate=NOMINAL_KHZ,
+        memory_clock_rate=NOMINAL_KHZ,
+        memory_bus_width=NOMINAL_BUS_BITS,
         is_integrated=0,
         is_multi_gpu_board=0,
     )

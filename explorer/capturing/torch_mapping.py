@@ -182,7 +182,7 @@ def is_the_users(frame: FrameType) -> bool:
 def _line_to_change(error: Exception, torch_folder: Path) -> str | None:
     frames = traceback.extract_tb(error.__traceback__)
     in_cuda = [Path(frame.filename).is_relative_to(torch_folder / "cuda") for frame in frames]
-    if not any(in_cuda):
+    if not any(in_cuda) or not Path(frames[-1].filename).is_relative_to(torch_folder):
         return None
     ours = (torch_folder, Path(__file__).parent)
     callers = [

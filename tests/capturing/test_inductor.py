@@ -33,6 +33,47 @@ def test_its_kernel_has_inductors_signature_and_grid():
     )
 
 
+OLD_KERNEL = """
+import triton
+import triton.language as tl
+from triton.compiler.compiler import AttrsDescriptor
+from torch._inductor.runtime import triton_heuristics
+from torch._inductor.runtime.hints import instance_descriptor, DeviceProperties
+
+@triton_heuristics.reduction(
+    size_hints=[64, 128],
+    filename=__file__,
+    triton_meta={
+        'signature': {0: '*fp32', 1: '*fp32', 2: 'i32', 3: 'i32'},
+        'device': DeviceProperties(type='cuda', index=0, cc=80, major=8, multi_processor_count=108),
+        'constants': {},
+        'configs': [AttrsDescriptor(divisible_by_16=(0, 1), equal_to_1=())],
+    },
+    inductor_meta={'kernel_name': 'triton_red_fused_sum_0', 'mutated_arg_names': []},
+)
+@triton.jit
+def triton_(in_ptr0, out_ptr0, xnumel, rnumel, XBLOCK: tl.constexpr, RBLOCK: tl.constexpr):
+    x = tl.program_id(0) * XBLOCK + tl.arange(0, XBLOCK)[:, None]
+    total = tl.zeros([XBLOCK, RBLOCK], tl.float32)
+    for start in range(0, rnumel, RBLOCK):
+        r = start + tl.arange(0, RBLOCK)[None, :]
+        total += tl.load(in_ptr0 + x * rnumel + r, (x < xnumel) & (r < rnumel), 0.0)
+    tl.store(out_ptr0 + x, tl.sum(total, 1)[:, None], x < xnumel)
+"""
+
+
+@without_gpu
+def test_a_script_of_an_older_torch_runs_too():
+    x, sums = torch.arange(5000.0).view(50, 100), torch.zeros(50)
+    with capture() as found:
+        from torch._inductor.async_compile import AsyncCompile
+        from torch._inductor.runtime.triton_heuristics import grid
+
+        AsyncCompile().triton("triton_", OLD_KERNEL).run(x, sums, 50, 100, grid=grid(50), stream=0)
+    assert torch.equal(sums, x.sum(1))
+    assert found.explorations[0].program.text.count("tt.divisibility") == 2
+
+
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 def test_only_the_config_that_inductor_chose_is_shown():

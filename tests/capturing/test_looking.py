@@ -91,6 +91,16 @@ def test_a_large_cuda_tensor_takes_no_memory_and_a_small_one_has_its_values():
     assert large.is_meta
 
 
+@without_gpu
+def test_a_small_weight_gets_a_gradient_from_a_large_input_and_an_error_says_why_there_is_no_value():
+    with pytest.raises(RuntimeError) as raised, capture("cuda:90", run=False):
+        weight = torch.ones(4, device="cuda", requires_grad=True)
+        loss = (torch.ones(2**30, 4, device="cuda") * weight).sum()
+        loss.backward()
+        loss.item()
+    assert weight.grad.shape == (4,) and "16 MiB is a meta tensor" in raised.value.__notes__[0]
+
+
 @pytest.mark.versions
 def test_warmup_takes_mock_tensors_and_dtypes_and_returns_the_cards_kernel():
     with capture("cuda:80", run=False) as found:
