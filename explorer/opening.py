@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 import runpy
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,9 @@ from explorer.exploration import Exploration
 from explorer.exploration.chooser import Explorations
 from explorer.exploration.starting import explore_files
 from explorer.running.specialisation import TIMEOUT, check_seconds
+
+# 'device': DeviceProperties(type='cuda', index=0, multi_processor_count=132, cc=90, or cc='gfx942'
+_INDUCTORS_CARD = re.compile(rb"DeviceProperties\(type='(cuda|hip)',[^)\n]{0,200}? cc='?(\w+)")
 
 
 def open(
@@ -35,9 +40,10 @@ def open(
     file = Path(path).expanduser()
     if not is_script(file):
         return explore_files(file, target, as_written)
-    if launches := run_script(file, (), target, run=False).explorations:
-        return Explorations(launches)
-    raise ValueError(f"{file} launched no kernel.")
+    done = run_script(file, (), target, run=False)
+    if not done.explorations:
+        raise ValueError(f"{file} launched no kernel{' before the error above' * done.failed}.")
+    return Explorations(done.explorations)
 
 
 def is_script(path: Path) -> bool:
@@ -55,7 +61,7 @@ def run_script(
     script: Path, arguments: Sequence[str], target: str | None, timeout: float = TIMEOUT, run: bool = True
 ) -> ScriptRun:
     """As `python` would. Its error and the capture's notes are printed, and its launches until then kept."""
-    target = target or "cpu"
+    target = target or _written_for(script) or "cpu"
     targets.find(target)  # These are the caller's mistakes, and not the script's.
     check_seconds("timeout", timeout)
     found, scope, failed = None, {}, True
@@ -75,3 +81,11 @@ def run_script(
     for note in found.notes if found else ():
         print(note, file=sys.stderr)
     return ScriptRun(found.explorations if found else [], scope, failed)
+
+
+def _written_for(script: Path) -> str | None:
+    """The GPU that Inductor's `output_code.py` names, if it is a target here."""
+    if card := _INDUCTORS_CARD.search(script.read_bytes()):
+        with suppress(ValueError):
+            return targets.find(b":".join(card.groups()).decode()).name
+    return None

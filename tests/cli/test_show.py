@@ -2,6 +2,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -150,3 +151,8 @@ def test_no_run_and_open_reach_a_kernel_that_would_stop_the_script(show, tmp_pat
         ("stray", "cuda:80"),
         ("later", "cuda:80"),
     ]
+
+
+def test_inductors_script_opens_for_the_gpu_that_it_names():
+    (ex,) = explorer.open(Path(__file__).parents[1] / "capturing" / "output_code.py")
+    assert (ex.name, ex.target) == ("triton_poi_fused_neg_0", "cuda:90")
