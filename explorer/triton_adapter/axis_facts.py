@@ -6,20 +6,27 @@ pointer of a new load, in a copy of the module that is then thrown away.
 
 from __future__ import annotations
 
-import os
+import ctypes
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
+from triton._C import libtriton
+
 from explorer.ir.dataflow import reached
 from explorer.ir.operations import Operation, Value
 from explorer.pipeline import StepError
-from explorer.system.native import capture_stderr
+from explorer.system.native import ChildFailed, call_in_child, capture_stderr
 from explorer.triton_adapter.actions import Passes
+from explorer.triton_adapter.diagnostics import holding_variable
+from explorer.triton_adapter.patching import holding
 from explorer.triton_adapter.recording import NativeCall
 from explorer.triton_adapter.ttgir import Definition, Tensor, Ttgir
+
+_library = ctypes.PyDLL(libtriton.__file__)
+_DEBUG_FLAG = "_ZN4llvm9DebugFlagE"  # Triton 3.6 does not export it.
 
 # What a launch could tell Triton of an integer: that it is a multiple of 16, or that it is 1.
 Promise = Literal["divisible", "one"]
@@ -56,10 +63,7 @@ def facts_of(
     accesses: Mapping[int, Operands],
     promises: Mapping[Value, Promise] | None = None,
 ) -> dict[int, AxisFacts]:
-    """The facts of the access on each line, were those promises made of arguments and loaded integers.
-
-    Call it in a child process: LLVM's debug log cannot be switched off again.
-    """
+    """The facts of the access on each line, were those promises made of arguments and loaded integers."""
     if not accesses:
         return {}
     lines = _pruned(ttgir, operations, accesses)
@@ -177,8 +181,17 @@ def _load(label: str, pointers: str, type_: str) -> Iterator[str]:
 
 
 def _coalescing_log(ttgir: Ttgir, text: str) -> str:
-    os.environ["TRITON_LLVM_DEBUG_ONLY"] = "tritongpu-coalesce"
-    with capture_stderr() as log:
-        with suppress(StepError):  # The facts are logged before the pass changes anything.
+    def coalesce() -> None:
+        # The facts are logged before the pass changes anything.
+        with holding_variable("TRITON_LLVM_DEBUG_ONLY", "tritongpu-coalesce"), suppress(StepError):
             Passes(ttgir.target, (NativeCall("passes.ttgpuir.add_coalesce"),))(text)
+
+    if not hasattr(_library, _DEBUG_FLAG):  # The log could not be switched off again.
+        try:
+            return call_in_child(coalesce)[1]
+        except ChildFailed as failed:
+            return failed.stderr
+    flag = ctypes.c_bool.in_dll(_library, _DEBUG_FLAG)  # Triton sets it, and never clears it.
+    with holding(flag, "value", flag.value), capture_stderr() as log:
+        coalesce()
         return log()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from explorer.ir.languages.base import PlaceChain, place_in
@@ -23,17 +23,22 @@ class Diagnostic(NamedTuple):
     places: PlaceChain
 
 
-@contextlib.contextmanager
-def remarks_printed() -> Iterator[None]:
-    before = os.environ.get(_SWITCH)
-    os.environ[_SWITCH] = ",".join(filter(None, (before, "warnings,remarks")))
+@contextmanager
+def holding_variable(name: str, value: str) -> Iterator[None]:
+    """Triton reads its switches for logs from the environment, each time that it runs passes."""
+    previous = os.environ.get(name)
+    os.environ[name] = value
     try:
         yield
     finally:
-        if before is None:
-            del os.environ[_SWITCH]
+        if previous is None:
+            del os.environ[name]
         else:
-            os.environ[_SWITCH] = before
+            os.environ[name] = previous
+
+
+def remarks_printed() -> AbstractContextManager[None]:
+    return holding_variable(_SWITCH, ",".join(filter(None, (os.environ.get(_SWITCH), "warnings,remarks"))))
 
 
 def split_log(log: str) -> tuple[list[Diagnostic], str]:

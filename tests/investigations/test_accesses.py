@@ -97,3 +97,11 @@ def test_what_llvm_merges_is_reported_as_merged():
     assert re.search(r"load_dwordx2.*s\[\d+:\d+\]", ex.stages["amdgcn"])
     first, second, _ = ex.accesses()
     assert first.bits == 64 and "LLVM merges" in first.reason and "LLVM merged" in second.reason
+
+
+def test_the_analysis_leaves_no_debug_log_on_in_the_worker():
+    x = np.zeros(1 << 13, np.float32)
+    ex = explore(two_loads, "hip:gfx942")[(1,)](x, x.copy(), 1024, 1, False)
+    assert ex.accesses()
+    coalesce = next(step for step in ex.with_options(num_warps=2).steps if step.name == "tritongpu-coalesce")
+    assert coalesce.changed and not coalesce.diagnostics

@@ -11,7 +11,6 @@ from explorer.investigations.accesses.access import Access
 from explorer.investigations.accesses.advice import Suspects, advise, suspects_of
 from explorer.investigations.layout.ownership import Layout, describe_layout
 from explorer.ir.operations import Operation, read_operations
-from explorer.system.native import call_in_child
 from explorer.targets.gpu import cards
 from explorer.triton_adapter.axis_facts import AxisFacts, Operands, facts_of
 from explorer.triton_adapter.ttgir import Definition, Tensor, Ttgir
@@ -44,21 +43,8 @@ def bits_of(element: str) -> int:
 def read_accesses(text: str, arguments: Mapping[str, int], only: Collection[int]) -> list[Access]:
     """In the worker. `arguments` are the launch's integers, by name, and `only` the lines wanted."""
     ttgir = Ttgir(text)
-
-    def read() -> list[Access] | ValueError:
-        try:
-            return _read(ttgir, text, arguments, only)
-        except ValueError as refusal:
-            return refusal
-
-    if isinstance(outcome := call_in_child(read)[0], ValueError):
-        raise outcome
-    return outcome
-
-
-def _read(ttgir: Ttgir, text: str, arguments: Mapping[str, int], only: Collection[int]) -> list[Access]:
     target = f"{ttgir.target.backend}:{ttgir.target.arch}"
-    operations = read_operations(text)
+    operations = read_operations("\n".join(ttgir.lines))  # Quicker, with no locations.
     found = [each for each in operations if each.line in only]
     operands = {each.line: _operands(ttgir, each) for each in found if _BY_THREADS.fullmatch(each.name)}
     facts = facts_of(ttgir, operations, {line: each for line, each in operands.items() if each.addresses})
