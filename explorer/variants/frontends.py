@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +21,19 @@ from explorer.triton_adapter.frontend import Signature, signature_of
 
 # A signature, or the values by name that a launch would make one of.
 Specialised = Signature | Mapping[str, Any]
+Patch = Callable[[], AbstractContextManager[Any]]
+
+_patch: ContextVar[Patch] = ContextVar("patch", default=nullcontext)
+
+
+@contextmanager
+def patched(patch: Patch) -> Iterator[None]:
+    """In this block the frontend runs inside `patch()`, in whichever process it runs."""
+    token = _patch.set(patch)
+    try:
+        yield
+    finally:
+        _patch.reset(token)
 
 
 def options_of(target: Target) -> tuple[Option, ...]:
@@ -68,8 +83,9 @@ def program_of(
         return replace(program, knobs=tritons.chosen_knobs()), failure
     signature = _signature(function, target, specialised)
     if kernels.is_interpreted(function):  # Triton's own library is interpreted too in this process.
-        return ask(_generate_unpacked, shipping.pack((function, signature)), target, options)
-    return generate.generate(function, target.backend(), signature, options)
+        return ask(_generate_unpacked, shipping.pack((function, signature)), target, options, _patch.get())
+    with _patch.get()():
+        return generate.generate(function, target.backend(), signature, options)
 
 
 def _signature(function: Any, target: Target, specialised: Specialised) -> Signature:
@@ -79,10 +95,12 @@ def _signature(function: Any, target: Target, specialised: Specialised) -> Signa
 
 
 def _generate_unpacked(
-    packed: bytes, target: Target, options: Mapping[str, Any]
+    packed: bytes, target: Target, options: Mapping[str, Any], patch: Patch
 ) -> tuple[Program, Failure | None]:
     function, specialised = shipping.unpack(packed)
-    return generate.generate(function, target.backend(), _signature(function, target, specialised), options)
+    signature = _signature(function, target, specialised)
+    with patch():
+        return generate.generate(function, target.backend(), signature, options)
 
 
 def _generate_in_another(
@@ -91,7 +109,7 @@ def _generate_in_another(
     """A kernel may name something that the other Triton lacks, and then it cannot even be unpacked."""
     try:
         packed = shipping.pack((function, specialised))
-        reply = compilers.call(_generate_unpacked, packed, target, options)
+        reply = compilers.call(_generate_unpacked, packed, target, options, _patch.get())
         print(reply.printed, end="")  # By `static_print`.
         return reply.result()
     except WorkerLost as lost:
