@@ -123,16 +123,17 @@ def launches_of(workload, folder):
     return launches
 
 
-def tuned_as_usual(kernel, grid, args, kwargs):
-    """By its autotuner. One that has none gets one, over warps and stages."""
+def with_configs_compiled(kernel, grid, args, kwargs):
+    """Its autotuner has chosen nothing yet. A kernel that has none gets one, over warps and stages."""
     if not any(isinstance(layer, Autotuner) for layer in unwrap(kernel)[0]):
         own = kwargs.pop("num_warps", 4), kwargs.pop("num_stages", 3)
+        kwargs.pop("num_ctas", None)
         pairs = {own, *((warps, stages) for warps in (2, 4, 8, 16) for stages in (1, 2, 3, 4))}
         kernel = triton.autotune([triton.Config({}, *pair) for pair in sorted(pairs)], key=[])(kernel)
     tuner = next(layer for layer in unwrap(kernel)[0] if isinstance(layer, Autotuner))
     tuner.cache_results = False
     tuner.cache.clear()
-    # First a pass that times nothing, so that its configs compile side by side.
+    # A pass that times nothing, so that they compile side by side.
     with (
         ThreadPoolExecutor(os.cpu_count()) as threads,
         triton.AsyncCompileMode(threads, ignore_errors=True),
@@ -140,7 +141,6 @@ def tuned_as_usual(kernel, grid, args, kwargs):
     ):
         kernel.run(*args, grid=grid, warmup=True, **kwargs)
     tuner.cache.clear()
-    kernel[grid](*args, **kwargs)
     return kernel
 
 
@@ -148,7 +148,8 @@ def measure(name, folder, seconds):
     workload, function = KERNELS[name]
     kernel, grid, args, kwargs = launches_of(workload, folder)[function]
     kwargs = dict(kwargs)
-    kernel = tuned_as_usual(kernel, grid, args, kwargs)
+    kernel = with_configs_compiled(kernel, grid, args, kwargs)
+    kernel[grid](*args, **kwargs)  # It is tuned as usual.
 
     def timings(count):
         launch = functools.partial(kernel[grid], *args, **kwargs)

@@ -190,7 +190,7 @@ def test_a_gpu_kernel_is_repaired_and_the_winner_is_used():
 
     case = kernels.matmul_case(1024, 1024, 1024, (128, 128, 32), np.float16)
     launch = explorer.explore(case.kernel, "cuda", {"out": case.expected})[case.grid]
-    found = launch(*case.args, **case.constants).without("tritongpu-coalesce").tune(15)
+    found = launch(*case.args, **case.constants).without("tritongpu-coalesce").tune(20)
     assert "tritongpu-coalesce#1 on" in found.changes
     args = [torch.from_numpy(each).cuda() if isinstance(each, np.ndarray) else each for each in case.args]
     with explorer.use(found.best):

@@ -42,6 +42,8 @@ class Lead:
 def seconds_needed(search: Search) -> float:
     """About how long `choose` and `confirm` will take."""
     first = search.ranked()[0]
+    if ratio_of(first) >= 1 - LEAST_GAIN:  # In case the last few bring a winner.
+        return 2 * _FEWEST_ROUNDS * search.timing_seconds + search.judge.seconds
     parts = len(search.space.parts(first.changes))
     finishing = (2 * ROUNDS + _TRIAL_ROUNDS * _FINALISTS) * search.timing_seconds + search.judge.seconds
     trying_without = _TRIAL_ROUNDS * (parts + 1) * search.timing_seconds

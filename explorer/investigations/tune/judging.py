@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import time
+from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import replace
+
+import numpy as np
 
 from explorer.investigations.run import RunResult, check
 from explorer.pipeline import Place
@@ -28,23 +32,24 @@ def check_runnable(start: Variant) -> None:
 class Judge:
     """Holds every candidate to the start's reference, so that no setting can move the right answer.
 
-    `answer` is that reference at work. Raises ValueError if the start itself fails.
+    `answer` is that reference at work.
     """
 
     def __init__(self, start: Variant, answer: Future[Answer], timeout: float) -> None:
         self._start, self._reference, self._timeout = start, answer, timeout
-        assert start.specialisation.inputs
-        began = time.monotonic()
-        launched = launching.launch(
-            start.target, start.program, start.compile(), start.specialisation.inputs, timeout
-        )
-        if launched.error:
-            raise ValueError(f"There is nothing to tune, because the run failed. {launched.error}")
-        self.written = tuple(launched.written)
-        self._untouched = launching.outputs_of(start.specialisation.inputs, launched.written)
-        self.seconds = time.monotonic() - began  # About what a check takes.
+        self.seconds = 0.0  # About what a check takes.
         self.notes: list[str] = []
         self._first: RunResult | None = None
+
+    @functools.cached_property
+    def written(self) -> Mapping[int, np.ndarray]:
+        """What the start writes, by region. Raises ValueError if it fails."""
+        start, inputs = self._start, self._start.specialisation.inputs
+        assert inputs
+        launched = launching.launch(start.target, start.program, start.compile(), inputs, self._timeout)
+        if launched.error:
+            raise ValueError(f"There is nothing to tune, because the run failed. {launched.error}")
+        return launched.written
 
     @property
     def has_reference(self) -> bool:
@@ -53,10 +58,12 @@ class Judge:
     def check_start(self) -> RunResult:
         """Waits for the reference. Raises ValueError if the start is wrong."""
         if self._first is None:
+            assert self._start.specialisation.inputs
+            untouched = launching.outputs_of(self._start.specialisation.inputs, self.written)
             self._answer = self._reference.result()
             if not self._answer.arrays:
                 self.notes = [f"No independent result was compared. {self._answer.reason}."]
-                self._answer = Answer(self._untouched, UNTOUCHED, interpreted=True)
+                self._answer = Answer(untouched, UNTOUCHED, interpreted=True)
             began = time.monotonic()
             first = self._check(self._start)
             self.seconds = (

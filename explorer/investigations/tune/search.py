@@ -35,16 +35,19 @@ class Search:
         self._effects: dict[Move, list[float]] = defaultdict(list)
         self._patience = 30.0
         self.timing_seconds = _GLANCE  # What one timing costs, copying included.
-        self.start_seconds, _ = self.time_each([self.start] * 2)
+        if self._device_is_apart:  # The card takes seconds to wake.
+            self._fill()
+        self.time_each([self.start])
+        (self.start_seconds,) = self.time_each([self.start])
         if self.start.status != "timed":
             raise ValueError(f"There is nothing to time. {self.start.message}")
         self._patience = 2 + 10 * self.timing_seconds  # What takes longer is no winner, or hangs.
 
     def time_each(self, candidates: Sequence[Candidate]) -> list[float]:
         """One that fails is marked so, and takes for ever."""
-        began, timed = time.monotonic(), [each for each in candidates if each.contender]
-        contenders = [each.contender for each in timed if each.contender]
-        results = iter(self._stopwatch.time_each(contenders, self.judge.written, _GLANCE, self._patience))
+        contenders, written = [each.contender for each in candidates if each.contender], self.judge.written
+        began = time.monotonic()
+        results = iter(self._stopwatch.time_each(contenders, tuple(written), _GLANCE, self._patience))
         self.timing_seconds = (time.monotonic() - began) / len(candidates)
         seconds = []
         for candidate in candidates:
@@ -76,6 +79,7 @@ class Search:
                 self._check_leader(time_left)
         finally:
             self._stop_compiling()
+        self._time_finished()
 
     def _stop_compiling(self) -> None:
         self.builder.cancel()
