@@ -1,8 +1,11 @@
-"""The one error of loading and running a kernel."""
+"""The errors that users meet, besides Python's own."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from explorer.pipeline.places import Place, with_cell_lines
+
+Value = TypeVar("Value")
 
 
 class KernelError(RuntimeError):
@@ -15,3 +18,23 @@ class KernelError(RuntimeError):
     def __init__(self, message: str, exploration: Any = None, place: Place | None = None) -> None:
         super().__init__(with_cell_lines(message))
         self.exploration, self.place = exploration, place
+
+
+class NotAvailable(KeyError):
+    """A failed look-up that says why, in a sentence. KeyError itself would show that sentence's repr."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Lookup(dict[str, Value]):
+    """A dict that explains a missing key: by `reason` if there is one, or else by the keys that it has."""
+
+    def __init__(self, items: Mapping[str, Value], reason: object = None) -> None:
+        super().__init__(items)
+        self.reason = reason
+
+    def __missing__(self, key: object) -> Value:
+        if self.reason:
+            raise NotAvailable(f"There is no {key!r}, because {self.reason}")
+        raise NotAvailable(f"There is no {key!r}. There is: {', '.join(self) or 'nothing'}.")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from explorer.pipeline.step import Action, Pipeline, Step, StepError
 
 SIZE_LIMIT = 64 << 20  # Characters in one text. The largest real dumps have a few million.
+_OF_AN_OPERATION = ("operands", "result", "results", "name", "attributes")
 _OVERRIDE = "the file of ir_override"
 
 
@@ -39,6 +40,11 @@ class PythonPass:
         except StepError:
             raise
         except Exception as error:
+            if isinstance(error, AttributeError) and error.obj is text and error.name in _OF_AN_OPERATION:
+                raise StepError(
+                    f"A pass is given the IR as text, which has no {error.name}. For a rule on operations, "
+                    'put @rewrite("arith.mulf"), or the like, above the function.'
+                ) from None
             lines = traceback.format_exception(type(error), error, error.__traceback__.tb_next)  # type: ignore[union-attr]
             raise StepError("".join([lines[-1], *lines[1:-1]]).rstrip()) from None
         if not isinstance(result, str) or not result.strip():

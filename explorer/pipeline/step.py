@@ -115,8 +115,10 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> ValueError:
 
 
 def selector_of(step: Any) -> str:
-    """A step, or its result, stands for its id."""
-    return getattr(step, "id", step)
+    """A step, or its result, stands for its id, and a pass's function for its name."""
+    if isinstance(step, list | tuple | set):
+        raise ValueError("A pass is named by one string, not by a list. To give several, write *names.")
+    return getattr(step, "id", getattr(step, "__name__", step))
 
 
 def steps_named(steps: Sequence[AnyStep], selector: str) -> list[AnyStep]:

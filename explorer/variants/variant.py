@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from explorer import targets
+from explorer.errors import NotAvailable
 from explorer.frontend.launch import Launch
 from explorer.frontend.program import Program
 from explorer.frontend.values import behind_addresses
@@ -272,7 +273,17 @@ class Variant:
         if not isinstance(pass_, str) and not callable(pass_):
             raise ValueError(f"A pass is a pipeline string or a function, not {type(pass_).__name__}.")
         what = pass_ if isinstance(pass_, str) else PythonPass(pass_)
-        return self.changed(Insert(what, self.step(after).id))
+        anchor = self.step(after)
+        try:
+            return self.changed(Insert(what, anchor.id))
+        except ValueError:
+            homes = [step.stage for step in self.baseline.pipeline.steps if step.name == what]
+            if not homes or anchor.stage in homes:
+                raise
+            raise ValueError(
+                f"{what} works on the {homes[0]} stage, and {anchor.id} is in {anchor.stage}. "
+                f"Insert it after a step of {homes[0]}."
+            ) from None
 
     def moved(self, step: str, after: str) -> Variant:
         return self.changed(Move(self.step(step).id, self.step(after).id))
@@ -473,7 +484,7 @@ class Stages(Mapping[str, str]):
         trace = self._variant.compile_through(lambda step: step.stage == stage)
         if stage not in trace.stages:
             error = self._variant.compile().error
-            raise KeyError(
+            raise NotAvailable(
                 f"{stage} was not reached: {error}" if error else str(unknown_name("stage", stage, self))
             )
         return trace.stages[stage]
