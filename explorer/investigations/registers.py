@@ -83,12 +83,12 @@ class Registers(Report):
     def line_notes(self) -> Iterable[LineNote]:
         for each in self.lines:
             counts = {
-                "registers live": each.live,
+                "live registers": each.live,
                 "bytes spilled": each.spilled,
                 "bytes reloaded": each.reloaded,
             }
             if each.place:
-                text = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+                text = ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count)
                 yield LineNote(each.place, "bad" if each.spilled or each.reloaded else "plain", text)
 
 

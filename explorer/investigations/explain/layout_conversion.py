@@ -1,6 +1,7 @@
 """Tiles that go through shared memory on every trip of a loop, only to change which thread holds what.
 
-One conversion is the price of a transposition, or of storing a product in whole lines. Those are left alone.
+One conversion is the price of a transposition, of feeding a product, or of storing in whole lines.
+Those are left alone.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from explorer.investigations.explain.finding import Finding, Text
+from explorer.investigations.explain.finding import Cause, Finding, Text
 from explorer.investigations.shared_memory.allocation import Allocation
 from explorer.ir.dataflow import reached
 from explorer.ir.operations import Operation, Value
@@ -22,7 +23,7 @@ _LOAD = re.compile(r"tt\.load|amdg(?:pu)?\.buffer_load|ttg\.local_load")
 _PRODUCT = re.compile(r"tt\.dot\w*|ttng\.(?:warp_group_dot\w*|tmem_load)")
 # : (tensor<64x64xf16, #mma>) -> !ttg.memdesc<64x64xf16, #shared, #smem>
 _FROM_TENSOR_CORES = re.compile(r"\(tensor<\w+, #mma\d*>\)")
-_RESHAPE = re.compile(r"tt\.(?:reshape|trans|join|split)")
+_RESHAPE = re.compile(r"tt\.(?:reshape|join|split)")
 
 
 def findings(variant: Variant) -> Iterator[Finding]:
@@ -45,15 +46,15 @@ def findings(variant: Variant) -> Iterator[Finding]:
         yield Finding("layout-conversion", place, message, "Switch it back on.", 3, evidence)
         return
     for conversion in repeated:
-        if all(_STORE.fullmatch(user.name) for user in _consumers(allocation, conversion)):
+        if not (cause := _explain(variant, conversion, _consumers(allocation, conversion))):
             continue
-        (shape, element), (why, advice) = conversion.blocks[0], _explain(variant, conversion)
+        shape, element = conversion.blocks[0]
         message = (
             f"On every trip of the loop, a tile of {'×'.join(map(str, shape))} {element} goes through shared "
-            f"memory to change its layout. {why}"
+            f"memory to change its layout. {cause.why}"
         )
         place, evidence = allocation.place(conversion), (text.evidence(conversion.line),)
-        yield Finding("layout-conversion", place, message.strip(), advice, 1.1, evidence)
+        yield Finding("layout-conversion", place, message.strip(), cause.advice, 1.1, evidence)
 
 
 def _converts(allocation: Allocation, operation: Operation) -> bool:
@@ -77,22 +78,26 @@ def _consumers(allocation: Allocation, conversion: Operation) -> list[Operation]
     return [user for value in values for user in allocation.users[value] if not passes_on(user)]
 
 
-def _explain(variant: Variant, conversion: Operation) -> tuple[str, str]:
+def _explain(variant: Variant, conversion: Operation, consumers: list[Operation]) -> Cause | None:
+    """None where the kernel's work calls for the conversion."""
+    if all(_STORE.fullmatch(each.name) for each in consumers):
+        return None
     if variant.program.language == "gluon":
-        return "", "Give both sides one layout, or convert once outside the loop."
+        return Cause("", "Give both sides one layout, or convert once outside the loop.")
 
     def onwards(value: Value) -> list[Value]:
         return [] if _LOAD.fullmatch(value.operation.name) else value.sources
 
     origins = [value.operation.name for value in reached(conversion.operands, onwards)]
+    feeds_product = any(_PRODUCT.fullmatch(each.name) for each in consumers)
     if any(map(_PRODUCT.fullmatch, origins)):
-        return (
-            "It comes from a tl.dot, and what uses it divides the tile among the warps in another way.",
-            "Give the last product at least as many rows as columns, so that each warp can hold whole rows.",
-        )
-    if any(map(_RESHAPE.fullmatch, origins)):
-        return "It is transposed or reshaped.", "Rearrange the result once, after the loop."
-    return (
+        is_chained = feeds_product or conversion.name == "ttg.local_alloc"
+        why = "It comes from one tl.dot, and the next divides it among the warps in another way."
+        advice = "Give the last product at least as many rows as columns, so that a warp can hold whole rows."
+        return Cause(why, advice) if is_chained else None
+    if feeds_product or any(map(_RESHAPE.fullmatch, origins)) or not any(map(_LOAD.fullmatch, origins)):
+        return None
+    return Cause(
         "It is read in one order, and used with values that are held in another. That costs time only if "
         "the loop is not waiting for global memory anyway.",
         "Lay the arrays out so that all are contiguous along the same axis, and equally aligned.",

@@ -19,6 +19,7 @@ from explorer.variants.variant import Variant
 _PRODUCT = re.compile(r"\btt\.dot|\bttng\.(?:warp_group_dot|tc_gen5_mma)")
 _SCHEDULERS = 4  # In a multiprocessor. Each has its own warps, and its own tensor core.
 _FEW = 2 * _SCHEDULERS
+_REGISTERS_FOR_MORE = 168  # With no more in a thread, a scheduler can hold a third warp.
 _DEEP = 4  # Stages.
 
 
@@ -48,7 +49,9 @@ def findings(variant: Variant) -> Iterator[Finding]:
 
 def _is_low(occupancy: Occupancy, needs: Needs, has_product: bool) -> bool:
     if not has_product:
-        return occupancy.warps <= _FEW
+        # Registers may have room for more warps, though not for another whole program. That is not few.
+        is_rounded = occupancy.limited_by == ("registers",) and needs.registers <= _REGISTERS_FOR_MORE
+        return occupancy.warps <= _FEW and not is_rounded
     if occupancy.warps < _SCHEDULERS:
         return True
     # One small program alone, although its registers would leave room for several.

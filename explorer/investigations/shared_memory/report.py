@@ -94,7 +94,7 @@ class SharedMemory(Report):
 
     def line_notes(self) -> Iterable[LineNote]:
         notes = (
-            LineNote(each.place, "plain", f"{each.bytes:,} bytes of shared memory: {each.purpose}")
+            LineNote(each.place, "plain", f"{each.bytes:,} bytes of shared memory ({each.purpose})")
             for each in self.buffers
             if each.place
         )

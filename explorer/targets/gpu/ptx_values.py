@@ -84,12 +84,20 @@ class Registers:
                 self._values[operand] = self._at_run_time if shared else None
             elif depth < _DEEPEST:
                 first, *later = self._assignments[operand]
-                value = self._evaluate(first, depth + 1)
+                value = self._part(operand, first, self._evaluate(first, depth + 1))
                 if all(self._evaluate(load, depth + 1) for load in self._loads_behind(later)):
                     # Triton gives a register a default, and then loads into it.
                     is_replaced = any(map(_is_load, later))
                     self._values[operand] = self._at_run_time if is_replaced else value
         return self._values[operand]
+
+    def _part(self, name: str, assignment: re.Match[str], whole: Value | None) -> Value | None:
+        """`mov.b64 {%low, %high}, %pair` gives each register its share of the bits."""
+        if not (whole and whole.exact and assignment[3].startswith("{")):
+            return whole
+        names = [each.strip() for each in assignment[3][1:-1].split(",")]
+        bits = _bits_of(assignment[2]) // len(names)
+        return Value(_as_type(whole.lanes >> bits * names.index(name), False, bits), True)
 
     def _loads_behind(self, assignments: list[re.Match[str]]) -> Iterator[re.Match[str]]:
         """A register that starts as a constant may be given data on a later trip."""
@@ -119,9 +127,16 @@ class Registers:
                 lanes = _compute(name, modifiers, [each.lanes for each in operands])
             if lanes is not None:
                 return Value(lanes, exact)
+        if instruction.startswith("mov.b") and exact and not guard and len(operands) == rest.count(",") + 1:
+            bits = _bits_of(instruction) // len(operands)
+            return Value(np.sum([each.lanes << bits * at for at, each in enumerate(operands)], axis=0), True)
         if instruction == "and.pred":  # Whether the warp takes part at all does not change its pattern.
             return next((each for each in operands if each.exact), self._at_run_time)
         return self._at_run_time if all(each.is_uniform for each in operands) else None
+
+
+def _bits_of(move: str) -> int:
+    return int(found[2] or 1) if (found := _TYPE.search(move)) else 0
 
 
 def _is_load(assignment: re.Match[str]) -> bool:

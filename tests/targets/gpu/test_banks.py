@@ -76,6 +76,11 @@ def test_neighbouring_loads_count_as_the_wide_load_that_ptxas_makes():
     assert ways("shl.b32 %a, %tid, 4;\n" + "\nbar.sync 0;\n".join(loads)) == [4] * 4
 
 
+def test_registers_are_packed_and_unpacked():
+    lines = ["add.s32 %a, %tid.x, 7;", "mov.b64 %pair, {%tid.x, %a};", "mov.b64 {_, %high}, %pair;"]
+    assert Registers(lines, 1).read("%high").lanes[0].tolist() == list(range(7, 39))
+
+
 def signed(number):
     return number - (number >> 31 << 32)
 
