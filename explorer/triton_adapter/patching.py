@@ -23,7 +23,7 @@ def holding(owner: Any, name: str, value: Any) -> Iterator[None]:
 @contextmanager
 def wrapping(owner: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
     """Calls go to `wrapper(original, ...)`. If someone patches over it, it stays as a pass-through."""
-    original, active = getattr(owner, name), True
+    original, active, is_own = getattr(owner, name), True, name in vars(owner)
 
     @functools.wraps(original)
     def method(*args: Any, **kwargs: Any) -> Any:
@@ -35,7 +35,10 @@ def wrapping(owner: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[Non
     finally:
         active = False
         if getattr(owner, name) is method:
-            setattr(owner, name, original)
+            if is_own:
+                setattr(owner, name, original)
+            else:
+                delattr(owner, name)
 
 
 @contextmanager
@@ -47,7 +50,9 @@ def on_import(name: str, patch: Callable[[Any], AbstractContextManager[object]])
         def find_spec(self, wanted: str, path: Any = None, target: Any = None) -> Any:
             if wanted != name or threading.get_ident() != thread:
                 return None
-            later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+            later = [
+                each for each in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(each, "find_spec")
+            ]
             spec = next(filter(None, (each.find_spec(name, path, target) for each in later)), None)
             if spec and spec.loader:
                 patches.enter_context(wrapping(spec.loader, "exec_module", load))
