@@ -11,11 +11,12 @@ import ast
 import functools
 import importlib.util
 import math
+import multiprocessing
 import os
 import statistics
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -128,7 +129,7 @@ def with_configs_compiled(kernel, grid, args, kwargs):
     if not any(isinstance(layer, Autotuner) for layer in unwrap(kernel)[0]):
         own = kwargs.pop("num_warps", 4), kwargs.pop("num_stages", 3)
         kwargs.pop("num_ctas", None)
-        pairs = {own, *((warps, stages) for warps in (2, 4, 8, 16) for stages in (1, 2, 3, 4))}
+        pairs = {own, *((warps, stages) for warps in (2, 4, 8) for stages in (1, 2, 3, 4))}
         kernel = triton.autotune([triton.Config({}, *pair) for pair in sorted(pairs)], key=[])(kernel)
     tuner = next(layer for layer in unwrap(kernel)[0] if isinstance(layer, Autotuner))
     tuner.cache_results = False
@@ -182,11 +183,13 @@ def main():
     print(f"{torch.cuda.get_device_name()}, Triton {triton.__version__}, {os.cpu_count()} cores")
     gains = []
     for name in arguments.only:
-        try:
-            gains.append(measure(name, arguments.tutorials, arguments.seconds))
-        except Exception as error:  # It counts as no gain, and the others are still worth the card's time.
-            print(f"{name:20} failed: {type(error).__name__}: {error!s:.600}", flush=True)
-            gains.append(1.0)
+        # A process each, since a config that faults takes its CUDA context with it.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            try:
+                gains.append(process.submit(measure, name, arguments.tutorials, arguments.seconds).result())
+            except Exception as error:  # It counts as no gain.
+                print(f"{name:20} failed: {type(error).__name__}: {error!s:.600}", flush=True)
+                gains.append(1.0)
     print(f"Geometric mean {statistics.geometric_mean(gains):.3f}×, least {min(gains):.3f}×")
 
 

@@ -5,6 +5,7 @@ import functools
 import torch
 import triton
 import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 import explorer
 from benchmarks.timing import best_times, cpu_name
@@ -25,6 +26,22 @@ def autotuned():
     return triton.autotune([triton.Config({"BLOCK": size}) for size in (64, 128)], ["n"])(triton.jit(add)), {}
 
 
+def add_block(x, y, out, n, BLOCK: tl.constexpr):
+    start = [tl.program_id(0) * BLOCK]
+    out.store(start, x.load(start) + y.load(start))
+
+
+def described():
+    """The blocks of its descriptors are set by each config, as in Triton's tutorials."""
+
+    def set_blocks(arguments):
+        for name in ("x", "y", "out"):
+            arguments[name].block_shape = [arguments["BLOCK"]]
+
+    configs = [triton.Config({"BLOCK": size}, pre_hook=set_blocks) for size in (64, 128)]
+    return triton.autotune(configs, ["n"])(triton.jit(add_block)), {}
+
+
 def launch(kernel, constants, x, out, count=LAUNCHES):
     for _ in range(count):
         launched = kernel[lambda meta: (triton.cdiv(250, meta["BLOCK"]),)](x, x, out, 250, **constants)
@@ -34,6 +51,7 @@ def launch(kernel, constants, x, out, count=LAUNCHES):
 CASES = {
     "a pass switched off": (plain, lambda ex: ex.without("cse")),
     "an autotuner's config": (autotuned, lambda ex: ex.with_options(BLOCK=128)),
+    "the same, with tensor descriptors": (described, lambda ex: ex.with_options(BLOCK=128)),
     "another constexpr than the launch's": (plain, lambda ex: ex.with_options(BLOCK=128)),
 }
 
@@ -42,6 +60,9 @@ def main():
     print(f"A cached launch on {cpu_name()}")
     for name, (make, change) in CASES.items():
         (kernel, constants), x, out = make(), torch.ones(250), torch.zeros(250)
+        sums = out
+        if make is described:
+            x, out = (TensorDescriptor.from_tensor(each, [64]) for each in (x, out))
         variant = change(launch(explorer.explore(kernel), constants, x, out, 1))
         run, best = functools.partial(launch, kernel, constants, x, out), {"stock": [], "used": []}
         for _ in range(2):
@@ -49,7 +70,7 @@ def main():
             with explorer.use(variant):
                 best["used"] += best_times({"": run}).values()
         stock, used = map(min, best.values())
-        assert (out == 2).all()
+        assert (sums == 2).all()
         print(f"  {name:36} {1e6 * used / LAUNCHES:6.2f} µs  {used / stock:.2f}× the stock launch")
 
 

@@ -9,14 +9,17 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 import triton
 import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 import explorer
 from explorer.ir.listing import Listing
 from explorer.running.worker import compilers
 from explorer.triton_adapter.frontend import ast_source, signature_of
 from explorer.using.compiling import compile_with
+from explorer.using.pinning import _remembering
 from explorer.using.recipe import Recipe
 from tests import kernels
 from tests.explorations import explored, subtract_instead
@@ -258,3 +261,17 @@ def test_a_gpus_launch_facts_are_the_variants():
     assert (compiled.metadata.num_warps, compiled.name) == (8, "matmul")
     assert set(stock.metadata._fields) <= set(compiled.metadata._fields)
     assert triton.compile(source, target=target.triton_target).asm["ptx"] == stock.asm["ptx"]
+
+
+def test_a_launch_is_judged_once_whatever_its_arguments_are():
+    judged = []
+    decision = _remembering(judged.append)
+
+    def launch(length):
+        x = torch.zeros(64)
+        described = TensorDescriptor.from_tensor(x[:length], [16])
+        decision((described, (x, np.int32(3)), x.numpy(), tl.float16, None), {"grid": [4], "scale": 0.5})
+
+    for length in (32, 32, 64, 32):
+        launch(length)
+    assert len(judged) == 2

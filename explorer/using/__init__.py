@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 from contextlib import ExitStack
@@ -89,8 +90,10 @@ class _Kernels:
     def hook(self, kernel: Any) -> None:
         function, enter = substitution.function_in(kernel), self.hooks.enter_context
 
+        suited = functools.cache(functools.partial(self._suited, function))
+
         def recipes() -> list[Recipe]:
-            return self._suited(function, active_target())
+            return suited(active_target())
 
         if is_autotuner(kernel):
             enter(substitution.tuning_aside(kernel))

@@ -5,19 +5,23 @@ A block size that was right for one length may be wrong for another, and the gri
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from operator import attrgetter
 from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from explorer.triton_adapter import kernels
+from explorer.triton_adapter.arguments import is_descriptor
 from explorer.triton_adapter.substitution import Config, function_in
 from explorer.using.recipe import Recipe
 from explorer.variants.written import gist_of
 
 Run = Callable[..., Any]
 _REMEMBERED = 4096
+_OWN_KEYS = frozenset([int, bool, float, str, type(None)])
 
 
 class _Call(NamedTuple):
@@ -31,31 +35,37 @@ def changed_constexprs(recipe: Recipe) -> list[str]:
     return [name for name, value in recipe.constexprs.items() if written.get(name, str(value)) != str(value)]
 
 
+@functools.cache
+def _keyer(kind: type) -> Callable[[Any], object]:
+    """Gives all of an argument or a grid that a decision rests on, and keeps no array alive."""
+    if issubclass(kind, tuple | list):
+        return lambda items: tuple(_keyer(type(each))(each) for each in items)
+    if issubclass(kind, np.generic):
+        return kind.item
+    if kind is FunctionType:
+        return attrgetter("__code__")
+    return attrgetter("dtype") if hasattr(kind, "dtype") else _key_of_another
+
+
+def _key_of_another(value: Any) -> object:
+    if is_descriptor(value):
+        return value.base.dtype, *value.shape
+    return getattr(value, "dtype", value if isinstance(value, Hashable) else type(value))
+
+
 def _remembering(decide: Callable[[_Call], Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
     """Every launch comes here, so a decision is looked up by the call's types, numbers and grid."""
     known: dict[object, Any] = {}
 
     def decision(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = (*args, *kwargs.values())
-        key = (
-            *[
-                each.__code__ if type(each) is FunctionType else getattr(each, "dtype", each)
-                for each in values
-            ],
-            *kwargs,
-        )
+        key = (*[each if type(each) in _OWN_KEYS else _keyer(type(each))(each) for each in values], *kwargs)
         try:
             return known[key]
         except KeyError:
-            # The key lacks a NumPy scalar's value, and would keep a tuple's arrays alive.
-            can_remember = not any(
-                isinstance(each, np.generic | tuple) for each in values if each is not kwargs["grid"]
-            )
-        except TypeError:
-            can_remember = False
-        decided = decide(_Call(args, kwargs, kwargs["grid"]))
-        if can_remember and len(known) < _REMEMBERED:
-            known[key] = decided
+            if len(known) >= _REMEMBERED:
+                known.clear()
+        known[key] = decided = decide(_Call(args, kwargs, kwargs["grid"]))
         return decided
 
     return decision

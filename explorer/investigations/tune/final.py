@@ -114,7 +114,7 @@ def _as_fast(search: Search, winner: Candidate, simpler: Sequence[Candidate]) ->
         return same[0]
     own, *others = _alternate(search, [winner, *rivals], _TRIAL_ROUNDS)
     leads = {rival: Lead.of(own, seconds).speedup for rival, seconds in zip(rivals, others, strict=True)}
-    close = (rival for rival in rivals if leads[rival] < 1 + LEAST_GAIN / 2)
+    close = (rival for rival in rivals if leads[rival] < 1 + LEAST_GAIN / 3)
     return min(close, key=leads.__getitem__, default=None)
 
 

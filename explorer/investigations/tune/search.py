@@ -15,7 +15,7 @@ from explorer.investigations.tune.judging import Judge
 from explorer.running.timing import Stopwatch
 from explorer.variants.variant import Variant
 
-LEAST_GAIN = 0.02  # Less than this comes and goes with where the code lands in memory.
+LEAST_GAIN = 0.03  # Less than this comes and goes with where the code lands in memory.
 _GLANCE = 0.01  # Seconds for one timing.
 _BASES = 8  # How many of the fastest variants are moved on from.
 _HOPELESS = 1.5  # Times the best so far.
