@@ -16,11 +16,11 @@ from explorer.render import charts
 from explorer.render.markup import Html, ir_line, paragraph, python_line, table, tag
 from explorer.render.text import aligned
 from explorer.running.worker import ask
-from explorer.targets.base import LaunchError, Target
+from explorer.targets.base import Target
 from explorer.targets.gpu.cuda import CudaTarget
 from explorer.targets.gpu.occupancy import needs_of
 from explorer.targets.gpu.spills import Spill, spills_of
-from explorer.triton_adapter.ptxas import live_registers
+from explorer.triton_adapter.ptxas import Ptxas, assemble, live_registers
 from explorer.variants.variant import Variant
 
 
@@ -106,7 +106,7 @@ def registers(variant: Variant) -> Registers:
     places = kernel_places(trace.stages[stage], variant.program.text)
     try:
         live, unknown = ask(_live, target, variant.program, trace.outline()), ""
-    except (ValueError, LaunchError) as error:
+    except ValueError as error:
         live, unknown = {}, f"Live registers are not counted. {error}"
     peaks = {
         places[line - 1]: (count, line) for line, count in sorted(live.items(), key=lambda each: each[1])
@@ -128,4 +128,7 @@ def registers(variant: Variant) -> Registers:
 def _live(target: Target, program: Program, trace: Trace) -> dict[int, int]:
     if not isinstance(target, CudaTarget) or "ptx" not in trace.stages:
         raise ValueError("Only NVIDIA's disassembler tells them, from a cubin.")
-    return live_registers(target.binary(program, trace).cubin, trace.stages["sass"])
+    if trace.steps[-1].edited or trace.steps[-1].inserted:
+        raise ValueError("The SASS is changed, so no cubin has it.")
+    ptxas = Ptxas(target.triton_target, target.settled(program.options))
+    return live_registers(assemble(ptxas, trace.stages["ptx"])[0], trace.stages["sass"])

@@ -27,6 +27,8 @@ _RESHAPE = re.compile(r"tt\.(?:reshape|join|split)")
 
 
 def findings(variant: Variant) -> Iterator[Finding]:
+    if variant.compile().error:  # The report says so.
+        return
     allocation = Allocation(variant)
     conversions = [
         each

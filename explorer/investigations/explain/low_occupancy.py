@@ -24,6 +24,8 @@ _DEEP = 4  # Stages.
 
 
 def findings(variant: Variant) -> Iterator[Finding]:
+    if variant.compile().error:  # The report says so.
+        return
     card, needs = card_and_needs(variant)
     occupancy, has_product = occupancy_of(needs, card), bool(_PRODUCT.search(variant.ttgir()))
     if not occupancy.programs or not _is_low(occupancy, needs, has_product):

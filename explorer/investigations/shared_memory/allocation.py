@@ -29,6 +29,12 @@ class Allocation:
     def __init__(self, variant: Variant) -> None:
         trace = variant.compile_through(allocates)
         steps = [step for step in trace.steps if allocates(step) and step.name.startswith("allocate")]
+        if not steps and variant.target.name != "cpu":
+            reason = (
+                trace.error
+                or f"this pipeline, from {variant.program.stage}, has no pass that allocates them."
+            )
+            raise ValueError(f"The buffers in shared memory are not known, because {reason}")
         if not steps:
             raise ValueError(f'{variant.target.name} allocates no shared memory. Use with_target("cuda").')
         if not (steps[-1].text and steps[-1].enabled):
