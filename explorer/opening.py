@@ -74,6 +74,8 @@ def run_script(
         failed = False
     except SystemExit as stop:
         failed = bool(stop.code)
+        if failed and not isinstance(stop.code, int):
+            print(stop.code, file=sys.stderr)
     except KernelError as error:
         print(error, file=sys.stderr)
     except Exception:

@@ -58,4 +58,6 @@ def _read(folder: Path, stem: str, start: str | None) -> Dump:
     dump = entries.entry_dump(stem, texts, metadata, start)
     written = min(file.stat().st_mtime for file in files.values())
     notes = () if metadata else (f"There is no {stem}.json, so options that the IR does not show are lost.",)
-    return replace(dump, sources=sources_of(dump.name, next(iter(texts.values())), written), notes=notes)
+    return replace(
+        dump, sources=sources_of(dump.name, next(iter(texts.values())), written), notes=dump.notes + notes
+    )

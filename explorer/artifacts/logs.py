@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from explorer.artifacts import output, passes
 from explorer.artifacts.records import Dump, Found, Text
-from explorer.artifacts.texts import dump_of, name_of, target_of
+from explorer.artifacts.texts import MLIR_STAGES, dump_of, name_of, target_of
 from explorer.pipeline import Failure
 
 MARKER = "// -----// IR Dump "
@@ -33,7 +33,6 @@ _RUNS_INSIDE = {
     "tritongpu-optimize-dot-operands": "canonicalize",
     "convert-warp-specialize-to-llvm": "reconcile-unrealized-casts",
 }
-_STAGES = ("ttir", "ttgir", "llvm-mlir")
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ def _compiles(sections: Iterator[_Section]) -> Iterator[list[_Section]]:
     current: list[_Section] = []
     for section in sections:
         if current and (
-            _STAGES.index(section.stage) < _STAGES.index(current[-1].stage)
+            MLIR_STAGES.index(section.stage) < MLIR_STAGES.index(current[-1].stage)
             or (section.is_before and (section.name, section.stage) == ("inline", "ttir"))
             or (section.is_before and (current[-1].has_failed or _crashed(current[-1])))
         ):

@@ -10,13 +10,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from explorer.artifacts import caches, limits, lit, logs, reproducers, tritonparse
+from explorer.artifacts.entries import STAGES
 from explorer.artifacts.records import Dump, Found, Text
 from explorer.artifacts.texts import dump_of, name_of, stage_of
 from explorer.pipeline.changes import check_size, clean_text
 
 # In a folder, these are read besides the cache's entries. A log with no IR in it is passed over.
-_ALWAYS_IR = (".mlir", ".ll", ".ndjson", ".ndjson.gz")
+_ALWAYS_IR = (".mlir", ".ll", ".ndjson", *(f".{kind}.gz" for kind in ("mlir", "ll", "ndjson", *STAGES)))
 _MAYBE_IR = (".log", ".log.gz")
+_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
 # What copying from an issue or a terminal adds: ```mlir on a line of its own, and ESC[31m
 _FENCE = re.compile(r"```(?<![^\n]```)\w*[ \t]*$", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -31,7 +33,7 @@ def kernels_in(text: str, file: str = "") -> list[Found]:
     if not isinstance(text, str) or not text.strip("\ufeff \t\r\n"):
         clean_text(text)  # It says which of the two.
     text = limits.with_plain_newlines(text.removeprefix("\ufeff")).replace("\N{NO-BREAK SPACE}", " ")
-    return _listed(_in_text(_FENCE.sub("", _COLOUR.sub("", text)), file))
+    return _listed(_in_text(_without_markdown(_COLOUR.sub("", text)), file))
 
 
 def kernels_at(path: Path) -> list[Found]:
@@ -41,9 +43,23 @@ def kernels_at(path: Path) -> list[Found]:
             return found
         raise ValueError("This folder holds no entry of Triton's cache, and no IR, log or trace.")
     path.stat()  # A missing file is not mistaken for its entry.
+    if path.name.endswith(_ARCHIVES):
+        raise ValueError("This is an archive. Unpack it, and open the folder.")
     if entry := caches.kernel_of(path):
         return [entry]
     return kernels_in(limits.read_text(path), path.name)
+
+
+def _without_markdown(text: str) -> str:
+    """Fenced blocks of IR become the modules of a lit test. Every line keeps its number."""
+    parts = _FENCE.split(text)
+    blocks = {place for place in range(1, len(parts), 2) if stage_of(parts[place])}
+    if not blocks or logs.MARKER in text or reproducers.MARKER in text:  # Those are found among any prose.
+        return "".join(parts)
+    kept = [part if place in blocks else "\n" * part.count("\n") for place, part in enumerate(parts)]
+    for place in sorted(blocks)[1:]:
+        kept[place] = f"// -----{kept[place]}"
+    return "".join(kept)
 
 
 def _listed(kernels: Iterator[Found]) -> list[Found]:
@@ -59,6 +75,8 @@ def _in_text(text: str, file: str) -> Iterator[Found]:
             f"Line {line} has a NUL byte, so this is binary, or in an encoding such as UTF-16. "
             "Text must be UTF-8. Of a compiled kernel, open the .ptx or .amdgcn."
         )
+    if text.count("\n") <= 1 and text.lstrip().startswith(("'", '"')) and "\\n" in text:
+        raise ValueError("This is a string in quotes, with \\n for its line ends. Copy it from print(...).")
     if tritonparse.is_json(text):
         if '"event_type"' not in text:
             raise ValueError(

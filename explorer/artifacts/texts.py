@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from explorer.artifacts.records import Dump, Text
 from explorer.ir.languages import language_of
 from explorer.pipeline.changes import check_size
 
+MLIR_STAGES = ("ttir", "ttgir", "llvm-mlir")  # Triton's, in the order they are made.
 _COMMENT = re.compile(r"^[ \t]*//.*", re.MULTILINE)
 _STAGES = {"ptx": "ptx", "sass": "sass", "amdgcn": "amdgcn", "llvm": "llvm-ir", "asm": "asm"}
 # tt.func public @add(, "tt.func"() in generic syntax, or Triton 2.0's func public @add(
@@ -58,6 +60,9 @@ _COUNTS = re.compile(r'(?:ttg|triton_gpu)\.num-(warps|ctas)"?\s*=\s*(\d{1,9})')
 _THREADS = re.compile(
     r'(?:(?:req|max)ntidx?(?:"="|", i32 | +)|work-group-size"="1,|max_flat_workgroup_size: +)(\d{1,9})'
 )
+# The #loc7 of loc(#loc7), or of #loc7 = loc("add.py":12:4)
+_LOCATION_ALIAS = re.compile(r"(#loc\d*+)(?![\w.$-])( = )?")
+_LOST_LOCATIONS = "Some of its #loc lines are missing, so those operations have no Python line."
 
 
 def stage_of(text: str) -> str | None:
@@ -110,11 +115,23 @@ def counts_of(texts: Iterable[Text], target: str | None) -> dict[str, Any]:
     return {}
 
 
+def _with_known_locations(text: Text) -> Text:
+    """People copy a module without the #loc lines around it, and MLIR refuses an undefined alias."""
+    if text.stage not in MLIR_STAGES:
+        return text
+    aliases = _LOCATION_ALIAS.findall(_COMMENT.sub("", text.text))
+    lost = {name for name, _ in aliases} - {name for name, is_defined in aliases if is_defined}
+    known = _LOCATION_ALIAS.sub(lambda found: "unknown" if found[1] in lost else found[0], text.text)
+    return replace(text, text=known)
+
+
 def dump_of(texts: Iterable[Text], **known: Any) -> Dump:
     """`known` are the fields that need not be worked out from the texts."""
     texts = tuple(texts)
     for each in texts:
         check_size(each.text)
+    if len(texts) == 1 and (located := _with_known_locations(texts[0])) != texts[0]:
+        texts, known["notes"] = (located,), (*known.get("notes", ()), _LOST_LOCATIONS)
     target = known.pop("target", None) or target_of(texts)
     # A warp-specialised kernel's JSON has its total of warps, and its TTGIR has the option.
     options = {**known.pop("options", {}), **counts_of(texts, target)}

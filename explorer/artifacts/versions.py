@@ -33,6 +33,8 @@ def advice(text: str, line: str, writer: str | None, ours: str) -> str:
     if wrote or last:
         dated = wrote or f"Its syntax is that of Triton {last} or earlier. "
         return f"{dated}Try that release on its own: the explorer compiles with {_dotted(OLDEST)} and later."
+    if text.count("{") > text.count("}"):
+        return "Its braces do not all close, so it may be cut short."
     return f"If another Triton wrote it, try that one, as in {_trying(OLDEST if own > OLDEST else NEWEST)}."
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NoReturn
+
 from explorer.exploration.facade import Exploration
 
 _LISTED = 20
@@ -16,6 +18,11 @@ class Explorations(list[Exploration]):
             show(*self)
         else:
             print(repr(self))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        meant = not name.startswith("_") and hasattr(Exploration, name)
+        advice = f" Choose one first, as in explorer.open(path)[0].{name}" * meant
+        raise AttributeError(f"A list of explorations has no {name}.{advice}")
 
     def __repr__(self) -> str:
         """From the labels alone, so that no kernel is read."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,8 @@ def explore(kernel: Any, target: str = "cpu", expect: Expect = None) -> Explorab
 
 def explore_ir(text: str, target: str | None = None) -> Exploration:
     """Explore one kernel's text, of any kind that `open` reads. It can be looked at but not run."""
+    if isinstance(text, Path) or (isinstance(text, str) and "\n" not in text and os.path.exists(text)):
+        raise ValueError("explore_ir takes the IR itself. For a file or folder, use explorer.open(path).")
     first, *others = explorations = explore_text(text, target)
     if others:
         raise ValueError(

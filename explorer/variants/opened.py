@@ -11,6 +11,7 @@ from typing import Any
 
 from explorer import targets
 from explorer.artifacts import Dump, Found, Text, versions
+from explorer.artifacts.texts import MLIR_STAGES
 from explorer.frontend.program import Program
 from explorer.ir.languages.mlir import without_locations
 from explorer.pipeline import Failure, InvalidIR, Pipeline, Step, StepResult, Trace
@@ -25,7 +26,6 @@ from explorer.variants.frontends import option_names, options_among
 from explorer.variants.origins import FromText
 from explorer.variants.variant import Variant
 
-_MLIR = ("ttir", "ttgir", "llvm-mlir")
 _UNKNOWN_VERSION = "(version unknown)"
 # The backend works these out from the target, or only its frontend reads them.
 _DERIVED = ("arch", "backend_name", "warp_size", "max_num_imprecise_acc_default")
@@ -145,7 +145,7 @@ def _start(dump: Dump, target: Target) -> tuple[Text, Failure | None]:
 
 
 def _parse_failure(text: Text, dump: Dump, target: Target) -> Failure | None:
-    if text.stage not in _MLIR:
+    if text.stage not in MLIR_STAGES:
         return None
     parse, rows = Passes(getattr(target, "triton_target", None), ()), text.text.split("\n")
     outcome, ours = compiling.execute(parse, text.text), Compiler.present(tritons.chosen()).triton
@@ -194,7 +194,7 @@ def _options(dump: Dump, target: Target) -> tuple[dict[str, Any], list[str]]:
         if name.isupper() and name not in knobs and not any(word in name for word in _CHANGE_NO_CODE)
     ]
     notes = [f"It was compiled with {', '.join(left_out)}, which a file cannot set here."] if left_out else []
-    if dump.texts[0].stage not in ("linalg", *_MLIR) and isinstance(shared := given.get("shared"), int):
+    if dump.texts[0].stage not in ("linalg", *MLIR_STAGES) and isinstance(shared := given.get("shared"), int):
         notes.append(f"Its launch asks for {shared:,} bytes of shared memory, which this text does not show.")
     taken: dict[str, Any] = {}
     for name, value in options.items():

@@ -1,5 +1,6 @@
 import random
 import re
+import shutil
 
 import pytest
 
@@ -107,7 +108,7 @@ def test_ttir_alone_says_that_its_warps_are_a_default_until_they_are_set():
 
 def test_one_module_copied_from_a_log_with_its_header_compiles():
     header = "// -----// IR Dump Before CSE (cse) ('builtin.module' operation) //----- //\n"
-    assert "count" in explore_ir(header + TTIR).stages["asm"]
+    assert ".entry count" in explore_ir(header + TTIR, "cuda:80").stages["ptx"]
 
 
 def test_what_copying_from_a_page_or_a_terminal_adds_is_dropped():
@@ -115,6 +116,37 @@ def test_what_copying_from_a_page_or_a_terminal_adds_is_dropped():
         "```mlir\n" + TTIR.replace("  ", "\xa0 ").replace("tt.store", "\x1b[1;35mtt.store\x1b[0m") + "```"
     )
     assert explore_ir(copied).program.text == f"\n{TTIR}"
+
+
+def test_markdown_gives_the_ir_in_its_fences_at_its_own_lines(tmp_path):
+    typo = TTIR.replace("count", "typo").replace("splat", "spat")
+    text = f"Hi:\n```mlir\n{TTIR}```\nfrom\n```python\nprint(1)\n```\nor\n```\n{typo}```\nThanks!\n"
+    (file := tmp_path / "issue.md").write_text(text)
+    good, bad = explorer.open(file)
+    assert (good.name, good.error) == ("count", None)
+    assert "tt.spat" in text.split("\n")[int(re.search(r"line (\d+) of issue.md", bad.error.message)[1]) - 1]
+
+
+def test_a_module_copied_without_the_locations_below_it_compiles():
+    text = '#loc = loc("add.py":7:0)\n' + TTIR.replace("512xi32>\n", '512xi32> loc("r"(#loc1))\n')
+    ex = explore_ir(text.replace("tt.return", "tt.return loc(#loc)"))
+    assert (ex.error, set(ex.lines("ttir"))) == (None, {None, 7}) and "#loc lines are missing" in ex.notes[0]
+
+
+def test_a_beginners_mistakes_are_told_what_to_do(tmp_path, capsys):
+    (file := tmp_path / "count.ttir").write_text(TTIR)
+    (script := tmp_path / "needs.py").write_text("raise SystemExit('This needs a GPU.')")
+    for mistake, advice in [
+        (lambda: explore_ir(str(file)), "use explorer.open"),
+        (lambda: explore_ir(repr(TTIR)), "Copy it from print"),
+        (lambda: explorer.open(file).stages, r"\[0\].stages"),
+        (lambda: explorer.open(shutil.make_archive(tmp_path / "a", "tar", tmp_path, file.name)), "Unpack it"),
+        (lambda: explorer.open(script), "before the error above"),
+    ]:
+        with pytest.raises((ValueError, AttributeError), match=advice):
+            mistake()
+    assert "This needs a GPU." in capsys.readouterr().err
+    assert "may be cut short" in explore_ir(TTIR[:150]).error.message
 
 
 def test_a_lit_test_gives_each_module_and_an_error_has_its_line_in_the_file(tmp_path):
