@@ -138,6 +138,13 @@ class StandIn:
         self.tell(asker)
         return True
 
+    def is_better_refused(self, asker: FrameType) -> bool:
+        """Torch raises with no GPU, and code that catches this has a way to go on without one."""
+        if not gpu_only.is_in_try(asker) or not (obstacle := self._find_obstacle(asker)):
+            return False
+        self.deny(asker, f"Torch raised its usual error, because {obstacle}")
+        return True
+
     def serves_this_thread(self) -> bool:
         return self.thread in (None, threading.get_ident())
 

@@ -32,6 +32,8 @@ class Asked(Protocol):
 
     def serves_this_thread(self) -> bool: ...
 
+    def is_better_refused(self, asker: FrameType) -> bool: ...
+
     def tell(self, asker: FrameType) -> None: ...
 
     def deny(self, asker: FrameType, reason: str) -> None: ...
@@ -88,15 +90,22 @@ class _Answering(ModuleType):
             return usual
         if not {name, "getattr"} & set(asker.f_code.co_names):  # Dynamo checks its guards from C.
             return usual
+        if callable(usual) and not str(getattr(usual, "__module__", "")).startswith("torch"):
+            return usual  # The script has put its own fake there.
         if isinstance(usual, type) or not callable(usual):
             return _answer(module, name, usual, asker)
+        return _function(module, name, usual)
 
-        @functools.wraps(usual)
-        def function(*args: Any, **kwargs: Any) -> Any:
-            """It may be kept beyond the block, as by `from torch.cuda import …`."""
-            return _answer(module, name, usual, sys._getframe(1))(*args, **kwargs)
 
-        return function
+@functools.cache
+def _function(module: str, name: str, usual: Callable[..., Any]) -> Callable[..., Any]:
+    """It may be kept beyond the block, as by `from torch.cuda import …`."""
+
+    @functools.wraps(usual)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return _answer(module, name, usual, sys._getframe(1))(*args, **kwargs)
+
+    return function
 
 
 def _answer(module: str, name: str, usual: Any, asker: FrameType) -> Any:
@@ -106,6 +115,8 @@ def _answer(module: str, name: str, usual: Any, asker: FrameType) -> Any:
             continue
         if asked and asked.runs and name in _WHETHER_THERE_IS_ONE:
             asked.deny(asker, "Torch said that there is none, because the CPU runs the launches")
+            return usual
+        if asked and asked.runs and asked.is_better_refused(asker):
             return usual
         if asked and name not in (*_DOING_NOTHING, *_choosing_a_device()):
             asked.tell(asker)

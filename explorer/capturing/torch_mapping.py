@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -63,7 +64,8 @@ def mapped(torch: Any, mapping: CudaMapping) -> Iterator[None]:
 
 
 def _mode(torch: Any, mapping: CudaMapping) -> Any:
-    tensor = torch.Tensor
+    importlib.import_module("torch.utils._device")
+    tensor, cuda_by_default = torch.Tensor, torch.device("cpu")
     takes_device = (torch.device, tensor.to, torch._C._nn._parse_to)
     about_the_device = (
         tensor.is_cuda.__get__,
@@ -126,6 +128,14 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
         args, named = tree_map_only(tensor, lambda x: x if x.is_meta else ToMeta.apply(x), (args, named))
         return function(*args, **named)
 
+    def is_on_the_default_device(function: Callable[..., Any], named: Mapping[str, Any]) -> bool:
+        """Torch may add its default device before this mode sees a call, or after."""
+        if named.get("device") is cuda_by_default:
+            return True
+        defaults = torch.utils._device
+        is_ours = defaults.CURRENT_DEVICE is cuda_by_default
+        return is_ours and named.get("device") is None and function in defaults._device_constructors()
+
     def is_faking() -> bool:
         return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
 
@@ -143,10 +153,12 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
                     args = ["cpu" if is_cuda(value) else value for value in args]
                 return function(*args, **named)
             if function in about_the_device:
-                return answer(function, args[0]) if is_the_users(sys._getframe(1)) else function(*args)
+                return answer(function, args[0]) if is_the_users(_caller()) else function(*args)
             if function is tensor.cuda or function is tensor.pin_memory:
                 mapping.used = True
                 return args[0]
+            if not mapping.runs and is_on_the_default_device(function, named):
+                named = {**named, "device": "cuda"}
             if named.get("pin_memory"):
                 named = {**named, "pin_memory": False}
             places = [named.get("device"), *(args[:2] if function in takes_device else ())]
@@ -154,12 +166,22 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
             if not (by_index or any(map(is_cuda, places))):
                 return function(*args, **named) if mapping.runs else mixing(function, args, named)
             is_only_a_name = function is torch.device and mapping.names_the_card
-            if (is_only_a_name and is_the_users(sys._getframe(1))) or (not mapping.runs and is_faking()):
+            if (is_only_a_name and is_the_users(_caller())) or (not mapping.runs and is_faking()):
                 return function(*args, **named)
             mapping.used = True
+            if function is torch.device and module_of(sys._getframe(1)) == "torch.utils._device":
+                return cuda_by_default
             return on_host(function, args, named)
 
     return CudaOnCpu()
+
+
+def _caller() -> FrameType:
+    """Of the torch function that a mode is handling. Other modes may have passed it on."""
+    frame = sys._getframe(1)
+    while frame.f_code.co_name == "__torch_function__" and frame.f_back:
+        frame = frame.f_back
+    return frame
 
 
 def module_of(frame: FrameType) -> str:

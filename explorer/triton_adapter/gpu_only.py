@@ -62,14 +62,33 @@ def has_cpu_branch(frame: FrameType) -> bool:
         each == "cpu" or (type(each) in (tuple, frozenset) and "cpu" in each) for each in code.co_consts
     ):
         return False
-    try:
-        tree = ast.parse("".join(linecache.getlines(code.co_filename, frame.f_globals)))
-    except SyntaxError:  # The file has changed since.
-        return False
-    lines = {line for _, _, line in code.co_lines()}
+    tree, lines = _tree_of(frame), {line for _, _, line in code.co_lines()}
     lines -= {line for node in ast.walk(tree) if isinstance(node, ast.Assert) for line in _lines_of(node)}
     comparisons = (node for node in ast.walk(tree) if isinstance(node, ast.Compare) and node.lineno in lines)
     return any(getattr(part, "value", None) == "cpu" for node in comparisons for part in ast.walk(node))
+
+
+def is_in_try(frame: FrameType) -> bool:
+    """Whether the frame's present line has an `except` round it."""
+    return frame.f_lineno in _lines_in_try(_tree_of(frame))
+
+
+@functools.lru_cache(maxsize=32)
+def _lines_in_try(tree: ast.AST) -> set[int]:
+    bodies = (node.body for node in ast.walk(tree) if isinstance(node, ast.Try) and node.handlers)
+    return {line for body in bodies for statement in body for line in _lines_of(statement)}
+
+
+def _tree_of(frame: FrameType) -> ast.AST:
+    return _parsed("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
+
+
+@functools.lru_cache(maxsize=32)
+def _parsed(source: str) -> ast.AST:
+    try:
+        return ast.parse(source)
+    except SyntaxError:  # The file has changed since.
+        return ast.parse("")
 
 
 def _lines_of(node: ast.stmt) -> range:

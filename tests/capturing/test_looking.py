@@ -88,7 +88,10 @@ def test_a_large_cuda_tensor_takes_no_memory_and_a_small_one_has_its_values():
         large, lengths = torch.randn(2**20, 2**20, device="cuda"), torch.tensor([3, 4], device="cuda")
         scaled = large[:, :2] * lengths.to(large.device)
         assert (scaled.shape, scaled.device, lengths.sum().item()) == ((2**20, 2), torch.device("cuda:0"), 7)
-    assert large.is_meta
+        with torch.device("cuda"):
+            by_default = torch.empty(2**40), torch.ones(2)
+            assert by_default[1].is_cuda
+    assert large.is_meta and [each.is_meta for each in by_default] == [True, False]
 
 
 @without_gpu
@@ -158,3 +161,15 @@ def test_nothing_runs_on_a_gpu_either_and_it_works_afterwards(target):
     assert not out.any() and kernel.asm["ptx"] == found.explorations[0].stages["ptx"]
     tuned[(1,)](x, x, out, 1000)
     assert torch.equal(out, 2 * x)
+
+
+def test_any_view_of_a_meta_tensor_specialises_as_that_of_a_real_one():
+    random = np.random.default_rng(0)
+    for _ in range(12):
+        dtype = (torch.int8, torch.bfloat16, torch.float32, torch.int64)[random.integers(4)]
+        start, step, size = (int(random.choice(each)) for each in ([0, 1, 2, 8, 16], [1, 3], [1, 7, 32]))
+        real, meta = (torch.empty(256, dtype=dtype, device=each)[start::step] for each in ("cpu", "meta"))
+        with capture("cuda:90", run=False) as found:
+            add[(1,)](meta, meta, meta, size, BLOCK=8)
+        expected = explore(add, "cuda:90")[(1,)](real, real, real, size, BLOCK=8)
+        assert found.explorations[0].program.text == expected.program.text

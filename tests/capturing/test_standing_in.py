@@ -1,5 +1,6 @@
 """Host code hears of the target's card, only in the block, and a script that ran on the CPU still does."""
 
+import pickle
 import subprocess
 import sys
 import threading
@@ -105,6 +106,26 @@ def test_host_code_with_a_branch_for_the_cpu_takes_it_while_launches_run():
     assert "has a branch for it" in found.notes[0]
     with capture("cuda:90", run=False):
         assert dtype() == "fp16"
+
+
+def test_a_probe_that_catches_torchs_error_still_gets_it_if_the_card_would_lead_to_assembly():
+    def is_hopper():
+        try:
+            return torch.cuda.get_device_capability() >= (9, 0)
+        except (AssertionError, RuntimeError):
+            return False
+
+    x = np.ones(1, np.float32)
+    with capture("cuda:90") as found:
+        negate[(1,)](x, IN_PTX=is_hopper())
+    assert x.item() == -1 and "raised its usual error" in found.notes[0]
+
+
+def test_a_scripts_own_fake_is_left_in_place(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "mine")
+    with capture("cuda:90"):
+        assert torch.cuda.get_device_name() == "mine"
+        assert pickle.loads(pickle.dumps(torch.cuda.synchronize))() is None
 
 
 def test_a_library_with_assembly_sees_the_cpu_at_import_while_launches_run(tmp_path, monkeypatch):
