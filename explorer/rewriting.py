@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import numbers
 import re
+import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from explorer.cpu import mlir
 from explorer.cpu.mlir import ir
+from explorer.ir.languages import language_of
 from explorer.pipeline import StepError
 from explorer.triton_adapter.generic import from_generic, to_generic
 
@@ -17,6 +20,10 @@ Rule = Callable[[Any], Any]
 
 _TRITONS_OWN_SYNTAX = re.compile(r"^\s*tt\.func\b", re.MULTILINE)
 _SHAPE_CHANGES = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tensor.splat", "vector.broadcast")
+
+
+class ArgumentError(ValueError):
+    """A function of this module was given the wrong kind of thing."""
 
 
 def rewrite(*names: str) -> Callable[[Rule], Callable[[str], str]]:
@@ -30,6 +37,11 @@ def rewrite(*names: str) -> Callable[[Rule], Callable[[str], str]]:
 
     def decorate(rule: Rule) -> Callable[[str], str]:
         def run(text: str) -> str:
+            if language_of(text) != "mlir":
+                raise StepError(
+                    "A rule rewrites MLIR operations, and the text here is no longer MLIR. "
+                    f"Insert it after a step whose IR still has {' or '.join(names)}."
+                )
             is_tritons = bool(_TRITONS_OWN_SYNTAX.search(text))
             with mlir.opened(to_generic(text) if is_tritons else text) as module:
                 changes = [_apply(rule, op) for op in mlir.walk(module, *names)]
@@ -41,15 +53,20 @@ def rewrite(*names: str) -> Callable[[Rule], Callable[[str], str]]:
                 generic = module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
             return from_generic(generic)
 
-        run.__name__, run.__doc__ = rule.__name__, rule.__doc__
+        run.__name__, run.__qualname__, run.__doc__ = rule.__name__, rule.__name__, rule.__doc__
         return run
 
     return decorate
 
 
 def _apply(rule: Rule, op: Any) -> bool:
-    with ir.InsertionPoint(op), op.location:
-        result = rule(op)
+    try:
+        with ir.InsertionPoint(op), op.location:
+            result = rule(op)
+    except (StepError, ir.MLIRError):
+        raise
+    except Exception as error:
+        raise StepError(_in_the_rule(error, op), mlir.line_of(op.location)) from None
     if result is None:
         return False
     if isinstance(result, ir.Operation | ir.OpView):
@@ -67,31 +84,87 @@ def _apply(rule: Rule, op: Any) -> bool:
     return True
 
 
+def _in_the_rule(error: Exception, op: Any) -> str:
+    """The error, the operation that the rule was given, and the rule's own lines."""
+    words = str(error) if isinstance(error, ArgumentError) else f"{type(error).__name__}: {error}"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    return "\n".join(
+        [
+            words,
+            *(f"    {frame.line}" for frame in frames if frame.line),
+            f"The rule was looking at {op.name} ({mlir.where(op.location)}).",
+        ]
+    )
+
+
 def _users(op: Any) -> list[Any]:
     return [user for result in op.results for user in mlir.users(result)]
 
 
+def _check_value(value: object, role: str) -> None:
+    if isinstance(value, ir.Value):
+        return
+    if isinstance(value, numbers.Real):
+        given = f"the number {value}. constant({value}, like=op.result) makes a value of it"
+    elif isinstance(value, ir.Operation | ir.OpView):
+        given = "an operation. Its values are op.operands[0], op.result and the like"
+    elif isinstance(value, list | tuple | ir.OpOperandList | ir.OpResultList):
+        given = "a list. Pass each value by itself"
+    else:
+        given = f"{value!r:.60}"
+    raise ArgumentError(f"{role} must be a value of the IR, and is {given}.")
+
+
+def _parsed(kind: Any, given: object, role: str, example: str) -> Any:
+    """`kind` is ir.Type or ir.Attribute."""
+    if isinstance(given, kind):
+        return given
+    problem = ArgumentError(f'{role} is text in MLIR\'s syntax, such as "{example}", and {given!r} is not.')
+    if not isinstance(given, str):
+        raise problem
+    try:
+        return kind.parse(given)
+    except ir.MLIRError:
+        raise problem from None
+
+
 def build(name: str, *operands: Any, type: Any = None, **attributes: Any) -> Any:
     """The result of a new operation. Its type is the first operand's, unless given. A str is MLIR syntax."""
+    if not isinstance(name, str):
+        raise ArgumentError('build takes an operation\'s name first, as in build("arith.addf", x, y).')
+    for place, operand in enumerate(operands, 1):
+        _check_value(operand, f"Operand {place} of {name}")
     if type is None and not operands:
-        raise ValueError(f"Give {name} a type, since it has no operand to take one from.")
-    result = operands[0].type if type is None else ir.Type.parse(type) if isinstance(type, str) else type
+        raise ArgumentError(f"Give {name} a type, since it has no operand to take one from.")
+    result = operands[0].type if type is None else _parsed(ir.Type, type, "A type", "tensor<64xf32>")
     parsed = {
-        key: ir.Attribute.parse(value) if isinstance(value, str) else value
+        key: _parsed(ir.Attribute, value, f"The attribute {key}", "2 : i64")
         for key, value in attributes.items()
     }
     return ir.Operation.create(name, [result], list(operands), parsed).result
 
 
+def _attribute(number: Any, element: Any) -> Any:
+    if not isinstance(number, numbers.Real):
+        given = "a value of the IR" if isinstance(number, ir.Value) else f"{number!r:.60}"
+        raise ArgumentError(f"constant takes a Python number first, and was given {given}.")
+    if isinstance(element, ir.FloatType):
+        return ir.FloatAttr.get(element, float(number))
+    if not isinstance(element, ir.IntegerType | ir.IndexType):
+        raise ArgumentError(f"A constant is an integer or a float, and `like` is of type {element}.")
+    if not isinstance(number, numbers.Integral):
+        raise ArgumentError(f"A constant of type {element} needs an int, and {number} is a float.")
+    width = element.width if isinstance(element, ir.IntegerType) else 64
+    if not -(2 ** (width - 1)) <= int(number) < 2**width:
+        raise ArgumentError(f"{number} does not fit in a constant of type {element}.")
+    return ir.Attribute.parse(f"{int(number)} : {element}")
+
+
 def constant(number: float, like: Any) -> Any:
     """A constant with the type of the value `like`, which may be a tensor."""
+    _check_value(like, "`like`")
     shaped = isinstance(like.type, ir.ShapedType)
-    element = like.type.element_type if shaped else like.type
-    value = (
-        ir.FloatAttr.get(element, number)
-        if isinstance(element, ir.FloatType)
-        else ir.IntegerAttr.get(element, number)
-    )
+    value = _attribute(number, like.type.element_type if shaped else like.type)
     return build(
         "arith.constant",
         type=like.type,
@@ -101,6 +174,7 @@ def constant(number: float, like: Any) -> Any:
 
 def number_in(value: Any) -> int | float | None:
     """The number that a constant, or a tensor filled with one, holds. None for any other value."""
+    _check_value(value, "The argument of number_in")
     while source := mlir.producer(value, *_SHAPE_CHANGES):
         value = source.operands[0]
     source = mlir.producer(value, "arith.constant", "llvm.mlir.constant")

@@ -65,7 +65,9 @@ def signature_of(function: Any, backend: Any, values: Mapping[str, Any]) -> Sign
     try:
         bound, specialisation, _ = bind(**values)
     except (TypeError, OverflowError) as error:
-        raise ValueError(f"Triton cannot take the arguments of {function.__name__}: {error}") from None
+        lists = [p.name for p in function.params if not p.is_constexpr and type(values.get(p.name)) is list]
+        reason = f"{lists[0]} is a list. Pass an array, as in np.float32({lists[0]})." if lists else error
+        raise ValueError(f"Triton cannot take the arguments of {function.__name__}: {reason}") from None
     with without_warnings():
         _, types, constants, hints = function._pack_args(backend, {}, bound, specialisation, {})
     return Signature(types, constants, hints)
