@@ -1,8 +1,21 @@
 """The few functions that the lessons share."""
 
+import numpy as np
 import pytest
+import threadpoolctl
 
-from explorer.course import checking, count, lines, lines_from, operations
+from explorer import get_num_threads, set_num_threads
+from explorer.course import (
+    changed_steps,
+    checking,
+    count,
+    lines,
+    lines_from,
+    one_thread,
+    operations,
+    relaunched,
+    samples,
+)
 from tests.explorations import explored
 
 TEXT = """#loc = loc("addf.py":1:1)
@@ -42,7 +55,12 @@ def test_the_lines_from_one_line_of_python():
 
 @pytest.mark.parametrize(
     ("error", "message"),
-    [(AssertionError("Too few."), "Too few."), (NameError("no x"), "NameError: no x")],
+    [
+        (AssertionError("Too few."), "Too few."),
+        (ValueError("Unknown pass."), "Unknown pass."),
+        (NameError(name="x"), "Nothing is called x yet. Run the cells above, and keep the exercise's names."),
+        (ZeroDivisionError("by zero"), "ZeroDivisionError: by zero"),
+    ],
 )
 def test_a_failed_check_is_shown_and_not_raised(error, message, capsys):
     with checking():
@@ -53,3 +71,26 @@ def test_a_failed_check_is_shown_and_not_raised(error, message, capsys):
 def test_a_check_can_be_interrupted():
     with pytest.raises(KeyboardInterrupt), checking():
         raise KeyboardInterrupt
+
+
+def test_a_race_is_on_one_thread_and_gives_the_others_back():
+    set_num_threads(3)
+    try:
+        with one_thread():
+            assert {
+                get_num_threads(),
+                *(each["num_threads"] for each in threadpoolctl.threadpool_info()),
+            } == {1}
+        assert get_num_threads() == 3
+    finally:
+        set_num_threads(None)
+
+
+def test_a_relaunch_keeps_the_edit_and_takes_the_new_arrays():
+    ex = explored("add", "cpu")
+    edited = ex.edited("cse#1", ex.after("cse#1").replace("arith.addf", "arith.subf"))
+    first, second, result = (array.name for array in ex.variant.specialisation.inputs.arrays)
+    left, right = samples(ex.run().outputs[first].shape, count=2)
+    again = relaunched(edited, {result: left - right}, **{first: left, second: right})
+    assert np.array_equal(again.run().outputs[result], left - right) and again.run().ok
+    assert changed_steps(again.without("llvm-O3"), ex) == ["cse", "llvm-O3"]

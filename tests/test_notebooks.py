@@ -1,5 +1,6 @@
-"""Every notebook of the course runs through in a real kernel, and its exercises check themselves."""
+"""Every notebook of the course runs through in a real kernel, and its checks judge many answers rightly."""
 
+import importlib
 import os
 import re
 from dataclasses import dataclass
@@ -9,39 +10,33 @@ import pytest
 from nbclient import NotebookClient
 
 from explorer.system.bundled import bundled
+from tests.lessons.answers import Answer, right
 
 COURSE = bundled("notebooks")
 NOTEBOOKS = {file.name.partition("-")[0]: file for file in sorted(COURSE.glob("*.ipynb"))}
 CLOSEST_TO_TRITON = ("02", "07", "a")
 
-# What the prose says that its cells show, as patterns in their output. No speed is among them.
-CLAIMS = {
-    "00": [r"cpu .* yes"],
-    "01": [r"with llvm-O3: match.*\nwithout it: +match", r"mlir-to-llvmir#1 failed", r"cell line 4: program"],
-    "02": [r"%n: i32 \{tt.divisibility = 16", r"iter_args", r"(?:.*mulf.*\n){3}[\s\S]*scf\.if"],
-    "03": [r'"cse#1"\) +2 in TTIR, 1 in linalg', r"\+ .*math\.sqrt", r"mismatch: out is wrong"],
-    "04": [r"sizes: \[\], strides", r"strides: \[100, 1\]", r"strides: \[200, 3\]", r"sizes: \[8\], strides"],
-    "05": [r"^8 loops", r"mulf %\w+, %gain", r"kernel: +\[1\. 2\. 2\.", r"as_index %x[\s\S]*scf\.if"],
-    "06": [r"phi float", r"cannot prove it is safe to reorder", r"vectorize-matmul +[\d.]+ GFLOP/s"],
-    "07": [r"\(7,\), \(516,\)", r"n = 4095 +32 bits", r"100% used\n.* 12% used", r"#1 +1 conversions"],
-    "08": [
-        r"in order +409\.6157",
-        r"reordered +409\.(?:59|60)",
-        r"float16: \[2048",
-        r"(?:shfl.*\n⋯\n){5}.*st\.shared",
-    ],
-    "09": [r"predicted: 16\nin the PTX: 16", r"scf\.for\n +ttg\.async_wait\n +tt\.dot\n +ttg\.async_copy"],
-    "10": [r"culprit is constants_to_the_right", r"right before constants_to_the_right", r"that pass: match"],
-    "a": [r"8 block loads\n\nlaunch 100 programs: 200 block loads\n\nmake a launcher"],
-    "b": [r"\*fp32:16, \*fp32:16, i32:16, 1, 1024", r"ld\.global\.v4", r"equal to NumPy: True|Not built"],
-}
+REMEMBER = "_after_the_lesson = dict(globals())"
+RESTORE = "globals().update(_after_the_lesson)\n"  # So that no answer leans on the one before.
+# What a student should never be shown: a bare exception, or the insides of a binding or of ours.
+RAW = re.compile(r"Not yet\. \w+Error|bad_cast|incompatible function|Internal error|File \".*/explorer/|\\n")
+
+
+def lesson(key):
+    return importlib.import_module(f"tests.lessons.lesson_{key}")
 
 
 def tagged(notebook, tag):
     return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", ())]
 
 
+def solution_in(cell):
+    return re.search(r"Solution</summary>\s+```python\n(.*?)```", cell.source, re.DOTALL)[1]
+
+
 def text_of(output):
+    if output.output_type == "error":
+        return f"{output.ename}: {output.evalue}\n"
     if "text" in output:
         return re.sub(r"\r(?:[^\r\n]*\(\d+ of \d+\))? *", "", output.text)  # Progress, which rubs itself out.
     if output.data["text/plain"].startswith("<Diff"):
@@ -54,11 +49,28 @@ def shown(*cells):
 
 
 @dataclass
+class Attempt:
+    exercise: int
+    answer: Answer
+    cells: list  # The answer's, and then its check.
+
+    def __str__(self):
+        return f"Exercise {self.exercise}, {self.answer}:\n{shown(*self.cells)}"
+
+    @property
+    def is_judged_rightly(self):
+        output = shown(*self.cells)
+        if self.answer.says is None:
+            return output.endswith("✔ Correct.\n") and not re.search(r"^\w+Error: ", output, re.MULTILINE)
+        return "✖ Not yet. " in output and re.search(self.answer.says, output) and not RAW.search(output)
+
+
+@dataclass
 class Executed:
     key: str
     cells: list
     untouched: list  # Each exercise's check, as a student first meets it.
-    solved: list  # And after its solution.
+    attempts: list
 
 
 def marked(key):
@@ -68,30 +80,43 @@ def marked(key):
 
 @pytest.fixture(scope="module", params=[marked(key) for key in NOTEBOOKS])
 def executed(request, tmp_path_factory):
-    """One execution: the notebook as it is, and then each solution followed by its check."""
-    notebook = nbformat.read(NOTEBOOKS[request.param], as_version=4)
-    cells, checks = list(notebook.cells), tagged(notebook, "check")
-    solved = [nbformat.v4.new_code_cell(check.source) for check in checks]
-    for solution, check in zip(tagged(notebook, "solution"), solved, strict=True):
-        code = re.search(r"Solution</summary>\s+```python\n(.*?)```", solution.source, re.DOTALL)[1]
-        notebook.cells += [nbformat.v4.new_code_cell(code), check]
+    """One execution: the notebook as it is, and then each answer followed by its check."""
+    notebook, new_cell = nbformat.read(NOTEBOOKS[request.param], as_version=4), nbformat.v4.new_code_cell
+    cells, checks, attempts = list(notebook.cells), tagged(notebook, "check"), []
+    exercises = zip(tagged(notebook, "solution"), checks, lesson(request.param).EXERCISES, strict=True)
+    for number, (folded, check, answers) in enumerate(exercises, 1):
+        for answer in [right(solution := solution_in(folded)), *answers]:
+            own = new_cell(RESTORE + answer.source(solution), metadata={"tags": ["raises-exception"]})
+            attempts.append(Attempt(number, answer, [own, new_cell(check.source)]))
+    notebook.cells += [new_cell(REMEMBER), *(cell for attempt in attempts for cell in attempt.cells)]
     folder = str(tmp_path_factory.mktemp("lesson"))
     client = NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}})
     client.execute(env=os.environ | {"IPYTHONDIR": folder})
-    return Executed(request.param, cells, checks, solved)
+    return Executed(request.param, cells, checks, attempts)
 
 
 def test_the_cells_show_what_the_prose_says(executed):
     output = shown(*executed.cells)
     assert "No line matches." not in output
-    assert [claim for claim in CLAIMS[executed.key] if not re.search(claim, output, re.MULTILINE)] == []
+    assert [claim for claim in lesson(executed.key).SHOWS if not re.search(claim, output, re.MULTILINE)] == []
 
 
-def test_each_starter_fails_its_check_and_each_solution_passes(executed):
+def test_each_starter_fails_its_check_with_a_sentence(executed):
     assert len(executed.untouched) >= 3 or executed.key == "00"
-    for untouched, solved in zip(executed.untouched, executed.solved, strict=True):
-        assert re.search(r"^✖ Not yet\. (?!\w+Error)\S", shown(untouched), re.MULTILINE)
-        assert shown(solved).endswith("✔ Correct.\n")
+    for output in map(shown, executed.untouched):
+        assert re.search(r"^✖ Not yet\. \S", output, re.MULTILINE) and not RAW.search(output)
+
+
+def test_right_answers_pass_and_wrong_ones_are_told_why(executed):
+    misjudged = [str(attempt) for attempt in executed.attempts if not attempt.is_judged_rightly]
+    assert not misjudged, "\n".join(misjudged)
+
+
+@pytest.mark.parametrize("key", NOTEBOOKS)
+def test_each_exercise_has_a_second_right_answer_and_three_wrong_ones(key):
+    for answers in lesson(key).EXERCISES:
+        rights = sum(answer.says is None for answer in answers)
+        assert rights >= 1 and len(answers) - rights >= 3
 
 
 @pytest.mark.parametrize("key", NOTEBOOKS)

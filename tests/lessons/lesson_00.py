@@ -1,0 +1,4 @@
+"""The index."""
+
+SHOWS = [r"cpu .* yes"]
+EXERCISES = []
