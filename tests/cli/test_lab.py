@@ -8,6 +8,7 @@ import time
 import urllib.error
 import urllib.request
 
+import nbformat
 import pytest
 
 from explorer.cli import main
@@ -48,6 +49,48 @@ def test_a_second_copy_keeps_work_and_restores_what_was_deleted(tmp_path, capsys
     assert (folder / FIRST_LESSON).read_text() == "my work"
     assert (folder / "00-index.ipynb").is_file()
     assert "1 copied" in capsys.readouterr().out.splitlines()[-1]
+
+
+@pytest.mark.parametrize("inside", [".", "pictures"])
+def test_inside_a_copy_it_restores_that_copy_and_nests_none(tmp_path, monkeypatch, inside):
+    folder = tmp_path / "any name"
+    main(["lab", str(folder), "--copy-only"])
+    (folder / FIRST_LESSON).unlink()
+    monkeypatch.chdir(folder / inside)
+    assert main(["lab", "--copy-only"]) == 0
+    assert contents(folder) == contents(bundled("notebooks"))
+    assert not list(tmp_path.rglob(FOLDER))
+
+
+def test_one_saved_lesson_does_not_make_a_folder_the_course(tmp_path, monkeypatch):
+    (tmp_path / FIRST_LESSON).write_text("downloaded")
+    monkeypatch.chdir(tmp_path)
+    main(["lab", "--copy-only"])
+    assert {file.name for file in tmp_path.iterdir()} == {FIRST_LESSON, FOLDER}
+
+
+def test_a_handout_keeps_all_but_the_solutions_even_in_a_restored_lesson(tmp_path):
+    assert main(["lab", str(tmp_path), "--no-solutions", "--copy-only"]) == 0
+    (tmp_path / FIRST_LESSON).unlink()
+    main(["lab", str(tmp_path), "--copy-only"])
+    assert contents(tmp_path).keys() == contents(bundled("notebooks")).keys()
+    for file in tmp_path.glob("*.ipynb"):
+        handed, whole = (nbformat.read(each, 4) for each in (file, bundled("notebooks") / file.name))
+        nbformat.validate(handed)
+        for cell, original in zip(handed.cells, whole.cells, strict=True):
+            if "solution" in cell.metadata.get("tags", ()):
+                assert cell.source == original.source.partition("</details>")[0] + "</details>"
+                assert "<summary>Hint" in cell.source
+            else:
+                assert cell == original
+
+
+def test_a_handout_is_refused_where_solutions_would_be_left(tmp_path, capsys):
+    main(["lab", str(tmp_path), "--copy-only"])
+    before = set(tmp_path.iterdir())
+    assert main(["lab", str(tmp_path), "--no-solutions", "--copy-only"]) == 1
+    assert "Name a new folder" in capsys.readouterr().err
+    assert set(tmp_path.iterdir()) == before
 
 
 def test_a_file_in_the_folders_place_is_an_error_and_is_kept(tmp_path, capsys):
