@@ -19,6 +19,7 @@ from explorer.variants.variant import Variant
 
 __all__ = ["Access", "Accesses", "accesses", "emitted", "final_accesses", "integer_arguments"]
 
+_UNPIPELINED = "Under 32 bits, Triton cannot pipeline it either."
 _MERGED = "No instruction is its alone: LLVM merged it with another access, or removed it."
 
 
@@ -29,7 +30,11 @@ def accesses(variant: Variant, step: str | None = None) -> Accesses:
         if not modules.attribute(text := variant.ttgir(step), "ttg.target"):
             raise ValueError(f"Accesses are read from TTGIR, and {step} does not give that.")
         return Accesses(tuple(_in_ttgir(variant, text)), is_final=False)
-    return Accesses(tuple(final_accesses(variant).values()))
+    found = final_accesses(variant)
+    for load in (each for each in read_operations(variant.ttgir()) if each.name == "tt.load" and each.blocks):
+        if load.repeats > 1 and found[load.line].bits < 32 and variant.target.name.startswith("cuda"):
+            found[load.line] = replace(found[load.line], cause=f"{found[load.line].cause} {_UNPIPELINED}")
+    return Accesses(tuple(found.values()))
 
 
 def emitted(variant: Variant) -> dict[Operation, list[Instruction]]:

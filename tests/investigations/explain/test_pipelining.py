@@ -94,6 +94,7 @@ def test_a_loaded_address_is_no_fault_in_itself():
 
 def test_only_the_load_that_is_left_out_is_named():
     assert len(found(launched(K=255), "not-pipelined")) == len(copied_ahead(launched(K=255))) == 1
+    assert str(launched(K=255).accesses()).count("cannot pipeline") == 1
 
 
 @triton.jit
