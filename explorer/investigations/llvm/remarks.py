@@ -13,6 +13,7 @@ from typing import Any
 from explorer.investigations.base import LineNote, Question, Report, investigation
 from explorer.investigations.llvm.loops import innermost_loops
 from explorer.investigations.llvm.rerun import log_of, rerun_o3, set_options
+from explorer.investigations.quoting import python_lines
 from explorer.ir.source_map import kernel_file, kernel_places
 from explorer.pipeline import Action, Place
 from explorer.pipeline.places import with_cell_lines
@@ -48,6 +49,7 @@ class Remark:
     file: str
     line: int | None
     count: int = 1
+    python: str = ""  # The line's text.
 
     @property
     def text(self) -> str:
@@ -64,6 +66,7 @@ class Remarks(Report):
                 f"{row.file}:{row.line}" if row.line else "",
                 row.kind,
                 row.message + f" (×{row.count})" * (row.count > 1),
+                row.python,
             ]
             for row in self.rows
         )
@@ -72,7 +75,7 @@ class Remarks(Report):
     def html(self) -> Html:
         rows = [
             (
-                python_line(row.file, row.line) if row.line else "",
+                [python_line(row.file, row.line), " ", tag("code.tx-wraps", row.python)] if row.line else "",
                 tag("code", row.pass_name),
                 tag("span.tx-wraps", row.text),
             )
@@ -125,6 +128,8 @@ def remarks(variant: Variant) -> Remarks:
         rows = _beside_own_vectors(variant, rerun_o3(variant, remarks_of))
     else:
         rows = tritons_remarks(variant)
+    texts = python_lines(variant)
+    rows = [replace(row, python=texts.get(Place(row.file, row.line or 0), "")) for row in rows]
     return Remarks(tuple(sorted(rows, key=lambda row: (row.line is None, row.file, row.line))))
 
 
