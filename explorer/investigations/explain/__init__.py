@@ -35,6 +35,9 @@ def explain(variant: Variant) -> Explanation:
         )
     elif not detectors:
         unchecked.append(f"Nothing was checked: no cause of slowness is known for {variant.target.name}.")
+    elif variant.target.name != "cpu" and "ttgir" not in trace.stages:
+        kinds = " and ".join(each.kind for each in detectors)
+        unchecked.append(f"Checked only for {kinds}: the other causes are read from TTGIR, which this lacks.")
     for detector in detectors:
         try:
             findings += detector.findings(variant)
