@@ -41,10 +41,9 @@ def test_the_widget_says_so_unasked():
     assert "101,376" in view.describe({}, stopped=False)["cannotLaunch"][0]
 
 
-@pytest.mark.versions
 def test_a_bare_trap_is_not_passed_off_as_a_small_kernel():
     ex = explored(
-        matmul_case(256, 512, 32, (256, 512, 16), np.float16), "cuda:100", num_warps=8, num_stages=1
+        matmul_case(512, 256, 32, (512, 256, 16), np.float16), "cuda:100", num_warps=8, num_stages=1
     )
     assert "1,024 columns of tensor memory" in ex.notes[0] and "trap;" in ex.stages["ptx"]
     assert (ex.resources["tensor_memory"], ex.resources["occupancy"]) == (1024, 0)

@@ -32,9 +32,9 @@ def test_the_advice_is_the_most_stages_that_fit():
 
 def test_too_much_tensor_memory_is_found_at_the_product():
     ex = explored(
-        matmul_case(256, 512, 32, (256, 512, 16), np.float16), "cuda:100", num_warps=8, num_stages=1
+        matmul_case(512, 256, 32, (512, 256, 16), np.float16), "cuda:100", num_warps=8, num_stages=1
     )
-    assert "256×512 of f32" in at(ex.explain(), matmul, "tl.dot").message
+    assert "512×256 of f32" in at(ex.explain(), matmul, "tl.dot").message
     assert not shortfalls(ex.with_options(BLOCK_N=64).variant)
 
 
