@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from explorer import targets
+from explorer.errors import Lookup
 from explorer.frontend.program import Program
 from explorer.investigations.ablate import Ablation, ablate
 from explorer.investigations.accesses import Accesses, accesses
@@ -137,7 +138,7 @@ class Exploration:
     @property
     def resources(self) -> dict[str, Any]:
         """Figures of the final code, such as registers and spills."""
-        return dict(resources(self.variant).figures)
+        return Lookup(resources(self.variant).figures, self.error)
 
     def lines(self, stage: str) -> list[int | None]:
         """For each line of a stage's text, its line in the kernel's Python file, or None."""

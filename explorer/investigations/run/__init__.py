@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from explorer.investigations.base import ATOL, RTOL, TIME_LIMIT, Question, investigation
+from explorer.investigations.quoting import quote_cell_lines
 from explorer.investigations.run.result import SIGNS, RunResult
 from explorer.investigations.run.verdict import GLANCE, check
 from explorer.running import compiling
@@ -33,7 +34,8 @@ def run_variant(
     if specialisation.why_not_runnable:
         runs_on_cpu = bool(specialisation.inputs) and not variant.target.shares_host_memory
         return replace(result, cannot_run=True, runs_on_cpu=runs_on_cpu)
-    hints = [step.warning for step in variant.pipeline.steps if not step.enabled and variant.changes]
+    hints = quote_cell_lines(variant, [result.place, *result.warning_places])
+    hints += [step.warning for step in variant.pipeline.steps if not step.enabled and variant.changes]
     if result.verdict in ("match", "unchecked"):
         hints += variant.replayed.notes
     else:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from explorer.errors import Lookup
 from explorer.investigations.base import LineNote, Report, Status
 from explorer.pipeline import Place
 from explorer.pipeline.places import with_cell_lines
@@ -48,6 +49,8 @@ class RunResult(Report):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "message", with_cell_lines(self.message))
+        failure = self.verdict == "error" and f"the run failed: {self.message}"
+        object.__setattr__(self, "outputs", Lookup(self.outputs, failure))
         object.__setattr__(self, "caveats", with_cell_lines(self.caveats))
         object.__setattr__(self, "warnings", tuple(map(with_cell_lines, self.warnings)))
 
