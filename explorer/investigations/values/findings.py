@@ -98,6 +98,8 @@ def find_difference(
 ) -> DifferenceReport:
     """With no `program`, it is the one that writes the first element on which their outputs differ."""
     other = _counterpart(variant, other)
+    if other is variant:
+        raise ValueError(f"Both sides are {variant.summary}. Change one, or name another target.")
     steps = [_last_changed(each) for each in (variant, other)]
 
     def record_both(program: object) -> list[Recording]:
@@ -107,8 +109,9 @@ def find_difference(
 
     ours, theirs = record_both(program or 0)
     differing = _differing_program(variant, other, ours, theirs, timeout)
-    if program is None and differing is not None:
-        ours, theirs = record_both(differing)
+    strays = (program_numbered(each, ours.inputs.grid) for each in {*ours.strays} ^ {*theirs.strays})
+    if program is None and (suspect := differing or min(strays, default=None)):
+        ours, theirs = record_both(suspect)
     found = difference.first_between(ours, variant, theirs, other)
     labels = variant.summaries(other)
     warnings = [
@@ -149,8 +152,7 @@ def _differing_program(
     sides = ((variant, ours), (other, theirs))
     launches = [Machine(each, recording.step, timeout).plain for each, recording in sides]
     if any(each.error for each in launches):
-        strays = ours.strays or theirs.strays
-        return program_numbered(strays[0], ours.inputs.grid) if strays else None
+        return None
     mine, others = (
         outputs_of(inputs_of(each), launch.written) for (each, _), launch in zip(sides, launches, strict=True)
     )

@@ -149,22 +149,26 @@ def _cut(owner: Operation, repeats: bool) -> Iterator[Segment]:
 
 
 def _tables(code: Code, parameters: dict[Value, Array], programs: int, start: int) -> Iterator[Table]:
-    """None for an array that a function reaches apart, where its address is not known."""
-    found: dict[tuple[Value, bool], list[Operation]] = {}
-    own, room = set(code.steps(code.entry)), MOST_SIGNED
-    for operation in (each for each in code.steps() if memory.access_kind(each)):
-        for root in memory.roots_of(operation.operands[0], parameters):
-            found.setdefault((root, memory.access_kind(operation) != "load"), []).append(operation)
+    """Only those that will be whole, so that an empty cell means that no program came."""
+    found: dict[tuple[Value | None, bool], list[Operation]] = {}
+    for operation in (each for each in code.steps() if memory.access_kind(each) or memory.written_by(each)):
+        for root in memory.roots_of(operation.operands[0], parameters) or [None]:
+            found.setdefault((root, bool(memory.written_by(operation))), []).append(operation)
+    # In a function that is not inlined, an array's address is not known.
+    signing, room = {each for each in code.steps(code.entry) if memory.access_kind(each)}, MOST_SIGNED
     for (root, writes), accesses in sorted(found.items(), key=lambda item: not item[0][1]):
+        if root is None or not log.pointee(root) or not signing.issuperset(accesses):
+            continue
         table = Table(parameters[root], writes, start, tuple(accesses))
-        if (
-            log.pointee(root)
-            and own.issuperset(accesses)
-            and table.count <= room
-            and programs * len(accesses) < HIGHEST_SIGNATURE
-        ):
+        others = (other for other, also in found if writes and also and other is not root)
+        is_aliased = any(each is None or _overlap(parameters[each], table.array) for each in others)
+        if not is_aliased and table.count <= room and programs * len(accesses) < HIGHEST_SIGNATURE:
             yield table
             start, room = start + log.aligned(table.size), room - table.count
+
+
+def _overlap(first: Array, second: Array) -> bool:
+    return first.region == second.region and first.span[0] < second.span[1] and second.span[0] < first.span[1]
 
 
 class _Rewriter:

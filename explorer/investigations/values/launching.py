@@ -90,14 +90,15 @@ class Machine:
             return LaunchResult(error=str(trace.error))
         return launching.launch(runner.target, runner.program, trace, self.inputs, self.timeout)
 
-    def run(self, plan: Plan, program: int, survey: bool = False, stop: int = NEVER) -> Run:
+    def run(
+        self, plan: Plan, program: int, survey: bool = False, stop: int = NEVER, alone: bool = False
+    ) -> Run:
         """If the launch fails before the program has ended, the program is run again by itself."""
-        first = None if self.plain.timed_out else self._run(plan, program, survey, stop, alone=False)
+        first = None if alone or self.plain.timed_out else self._run(plan, program, survey, stop, alone=False)
         if first and (not first.result.error or plan.has_ended(first.log)):
             return first
-        alone = self._run(plan, program, False, stop, alone=True)
-        survey_so_far = {"tables": first.tables, "flags": first.flags} if first else {}
-        return replace(alone, is_complete=False, **survey_so_far)  # type: ignore[arg-type]
+        second = replace(self._run(plan, program, False, stop, alone=True), is_complete=False)
+        return replace(second, tables=first.tables, flags=first.flags) if first else second
 
     def _run(self, plan: Plan, program: int, survey: bool, stop: int, alone: bool) -> Run:
         runner = self.specialisation

@@ -120,7 +120,8 @@ class _Searcher:
                     left = f"{len(suspects) - done:,} programs left that hold a NaN, perhaps unused"
                     self._warnings.append(f"The search ran out of time, with {left}.")
                     break
-                run = survey if program == 0 else self._machine.run(self._plan, program)
+                alone = not survey.is_complete
+                run = survey if program == 0 else self._machine.run(self._plan, program, alone=alone)
                 if birth := self._follow(run, program, is_stored):
                     found = self._describe(birth, run, program)
                     if not is_stored:
@@ -145,11 +146,11 @@ class _Searcher:
                     "The search ran out of time in a long loop, whose earlier trips it has not seen."
                 )
                 return tracer.earliest
-            run = self._machine.run(self._plan, program, stop=gap)
+            run = self._machine.run(self._plan, program, stop=gap, alone=run.alone)
 
     def _describe(self, birth: Birth, run: Run, number: int) -> FirstNan:
         if latest_unbroken(run.log)[1]:  # The birth's operands may have been left out.
-            stopped = self._machine.run(self._plan, number, stop=birth.clock)
+            stopped = self._machine.run(self._plan, number, stop=birth.clock, alone=run.alone)
             run = replace(stopped, log=replace(stopped.log, counts=run.log.counts))
         inputs = self._machine.inputs
         return describe(birth, Reader(run, self._files), program_numbered(number, inputs.grid), inputs)

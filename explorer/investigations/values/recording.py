@@ -83,9 +83,11 @@ class _Prepared:
     removed: Mapping[tuple[str, Place], str]
     notes: list[str]
     history: list[tuple[str, str]]
+    is_located: bool
     lost: Mapping[str, str | None] = field(default_factory=dict)
     owners: Mapping[tuple[str, bool], Owners] | None = None
     strays: tuple[int, ...] = ()
+    crashes: bool = False  # The whole launch does not end.
 
 
 @dataclass
@@ -194,11 +196,12 @@ def _prepare(variant: Variant, step: str) -> _Prepared:
         plan = Plan.of(code, wanted_for(code, values=True, accesses=code.stage == "ttir"), inputs)
         missing = {each.name for each in variables.variables_in(marked)} - {each.name for each in found}
         causes = {name: step for (name, _), step in removed.items()}
-        return _Prepared(plan, None, found, {}, notes, history, {name: causes.get(name) for name in missing})
+        lost = {name: causes.get(name) for name in missing}
+        return _Prepared(plan, None, found, {}, notes, history, True, lost)
     found = list(variables.variables_in(marked))
     shown = Plan.of(code, wanted_for(code, values=True), inputs)
     with_marks = Plan.of(marked, wanted_for(marked, found, accesses=True), inputs)
-    return _Prepared(shown, with_marks, found, removed, notes, history)
+    return _Prepared(shown, with_marks, found, removed, notes, history, not is_exact)
 
 
 def _record(machine: Machine, kept: _Kept, step: str, program: Program) -> Recording:
@@ -209,9 +212,16 @@ def _record(machine: Machine, kept: _Kept, step: str, program: Program) -> Recor
         prepared = kept.prepared.get(step) or _prepare(variant, step)
         kept.prepared[step] = prepared
         report("Recording the variables", 1)
-        named = Reader(machine.run(prepared.marked or prepared.shown, number, prepared.owners is None), files)
+        run = machine.run(
+            prepared.marked or prepared.shown, number, prepared.owners is None, alone=prepared.crashes
+        )
+        named, prepared.crashes = Reader(run, files), not run.is_complete  # Each crash costs a worker.
         report("Recording the IR's values", 2)
-        shown = Reader(machine.run(prepared.shown, number), files) if prepared.marked else named
+        shown = (
+            Reader(machine.run(prepared.shown, number, alone=prepared.crashes), files)
+            if prepared.marked
+            else named
+        )
     if prepared.owners is None:
         owners = _owners(named)
         prepared.strays = tuple(int(each.outside) for each in owners.values() if each.outside >= 0)
@@ -232,7 +242,7 @@ def _record(machine: Machine, kept: _Kept, step: str, program: Program) -> Recor
         tuple(notes),
         tuple(dict.fromkeys(doubt for run in runs for doubt in doubts_about(run, machine, step))),
         fault_in(named, machine),
-        prepared.marked is None,
+        prepared.is_located,
         machine.inputs,
         named.run.result,
         prepared.history,

@@ -1,8 +1,10 @@
 """What `values` records, against NumPy."""
 
+import gc
 import os
 import re
 import runpy
+import weakref
 
 import numpy as np
 import pytest
@@ -253,6 +255,15 @@ def test_a_loop_that_never_ends_shows_its_first_trips():
 def test_what_cannot_be_recorded_is_refused(keywords, words):
     with pytest.raises(ValueError, match=words):
         explored("add").values(**keywords)
+
+
+def test_a_recording_does_not_keep_its_variant_alive():
+    ex = explored("add")
+    ex.values()
+    variant = weakref.ref(ex.variant)
+    del ex
+    gc.collect()
+    assert variant() is None
 
 
 def test_blocks_past_the_limit_are_refused(monkeypatch):

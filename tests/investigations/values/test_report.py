@@ -97,6 +97,17 @@ def test_a_name_that_is_read_on_a_line_shows_its_assignment(ex):
 
 
 @triton.jit
+def halves(first, second):
+    tl.store(first, 1)
+    tl.store(second + 1, 2)
+
+
+def test_an_element_written_through_another_argument_is_not_called_unwritten():
+    both = np.zeros(2, np.int32)
+    assert "not followed" in show(explore(halves)[(1,)](both, both), element="first[1]").view.remark
+
+
+@triton.jit
 def cubes(out):
     cube = tl.reshape(tl.arange(0, 64), (4, 4, 4))
     tl.store(out, tl.sum(cube))

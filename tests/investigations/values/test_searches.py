@@ -155,3 +155,5 @@ def test_the_command_finds_the_program_and_follows_a_change_in_linalg():
     assert (found.name, found.program, found.index) == ("total", (2, 0, 0), (600 - 512,))
     with pytest.raises(ValueError, match="nothing to compare with"):
         first_difference(ex.variant)
+    with pytest.raises(ValueError, match="Both sides are cpu"):
+        first_difference(ex.variant, "cpu")
