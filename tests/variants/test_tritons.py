@@ -95,6 +95,11 @@ def test_changes_keep_it_and_as_code_rebuilds_it(ex, old):
     assert back.as_code() == "ex" and back.diverges(ex) is None
 
 
+def test_values_are_named_by_its_own_frontend():
+    values = under_3_6(explored("matmul")).values()
+    assert [each.item() for each in values["k"]] == [0, 32, 64]
+
+
 def test_diffs_name_both_versions(ex, old):
     ours, theirs = str(ex.diff(old, "ptx")).splitlines()[:2]
     assert f"Triton {triton.__version__}" in ours and "Triton 3.6.0" in theirs

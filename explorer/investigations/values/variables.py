@@ -22,6 +22,7 @@ from explorer.pipeline import Pipeline, Place, Step, StepResult
 from explorer.pipeline.changes import Override, PythonPass, SavedPass
 from explorer.running import compiling
 from explorer.triton_adapter.assignments import ASSIGNED, MARK, PASSED, marking_assignments
+from explorer.variants import frontends
 from explorer.variants.origins import FromLaunch
 from explorer.variants.variant import Variant
 
@@ -44,10 +45,10 @@ class Variable:
 
 def marked_source(variant: Variant) -> tuple[str, bool]:
     """The frontend's text with marks, and whether the frontend itself put them there."""
-    if isinstance(variant.origin, FromLaunch) and not variant.triton:
-        with redirect_stdout(io.StringIO()):  # `static_print` has spoken already.
+    if isinstance(variant.origin, FromLaunch):
+        with variant.in_its_triton(), redirect_stdout(io.StringIO()):  # `static_print` has spoken already.
             again = variant.origin.specialise(variant.target, variant.settings).program.text
-            with marking_assignments():
+            with frontends.patched(marking_assignments):
                 marked = variant.origin.specialise(variant.target, variant.settings).program.text
         # A function that the kernel calls may have been defined anew since.
         if again == variant.program.text and MARK in marked:
