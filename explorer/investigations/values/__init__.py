@@ -92,12 +92,9 @@ def _writer(
         each for each in recording.accesses if each.kind != "load" and array.name in each.name.split(" or ")
     ]
     if writer is None:
-        reason = (
-            "was not followed in this launch"
-            if stores or not recording.accesses
-            else "was not seen: no store is through that argument"
-        )
-        return recording, Choice(stores[-1]) if stores else None, f"Who writes {name} {reason}."
+        if not stores:
+            return recording, None, f"No store through {array.name} was recorded."
+        return recording, Choice(stores[-1]), f"Who writes {name} was not followed in this launch."
     number = writer if writer >= 0 else choosing.nearest_writer(recording, array, index)
     recording = record(variant, program_numbered(number, inputs.grid), recording.step, timeout)
     find = choosing.last_write if writer >= 0 else choosing.masked_write

@@ -65,7 +65,8 @@ def why_missing(recording: Recording, name: str) -> str:
         return f"{name} is not in the IR after {step}" + (
             f": {by} removed it." if by else ", or cannot be told there."
         )
-    return str(unknown_name("variable", name, (each.name for each in recording.variables)))
+    unknown = unknown_name("variable", name, (each.name for each in recording.variables))
+    return f"{unknown} Descriptors, block pointers and constants other than parameters are not recorded."
 
 
 def choose(

@@ -27,6 +27,7 @@ from explorer.targets.cpu import CpuTarget
 from explorer.variants.variant import Variant
 
 NEVER = 2**62
+MEMORY_CHECKS = "check-memory-accesses"
 _WORTH_OPTIMISING = 0.1  # For a launch of fewer seconds, LLVM's optimiser costs more than it saves.
 _AFTER_A_TIMEOUT = 3.0  # Seconds for a kernel that is known never to end.
 _KEPT_ON_THE_CPU = ("debug", "enable_fp_fusion", "launch_cooperative_grid")
@@ -150,7 +151,8 @@ class Machine:
         return trace
 
     def _switched(self, step: Step, is_quick: bool) -> Step:
-        skipped = is_quick and step.name == "llvm-O3"
+        # The checks that `debug` adds would take the survey for a race. The plain run has had them.
+        skipped = step.name == MEMORY_CHECKS or (is_quick and step.name == "llvm-O3")
         return replace(step, enabled=self._switches.get(step.id, step.enabled) and not skipped)
 
 

@@ -8,10 +8,12 @@ earliest used lane that holds a NaN cannot have had one among its operands.
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from explorer.frontend.arguments import Inputs
 from explorer.investigations.values import lanes, memory
 from explorer.investigations.values.arrays import element_name, first_of
 from explorer.investigations.values.births import FirstNan, describe
@@ -37,7 +39,7 @@ from explorer.investigations.values.tracing import (
 )
 from explorer.ir.dataflow import Operation
 from explorer.running import jobs
-from explorer.running.launching import outputs_of
+from explorer.running.launching import LaunchResult, outputs_of
 from explorer.variants.variant import Variant
 
 # These give a NaN for a NaN, or only move it, so a NaN need not be looked for on its way into one.
@@ -109,6 +111,11 @@ class _Searcher:
         suspects = [
             (int(each), kind == 0) for kind, row in enumerate(survey.flags) for each in np.flatnonzero(row)
         ]
+        # A descriptor or a block pointer drops the lanes that overhang, and has no mask to say which.
+        clips = any(memory.written_by(each) and not memory.access_kind(each) for each in self._code.steps())
+        left = _nans_written(self._machine.inputs, survey.result, or_kept=True)
+        if clips and not survey.result.error and not any(left):
+            suspects = [(program, is_stored) for program, is_stored in suspects if not is_stored]
         if not survey.is_complete:
             self._warnings.append("The launch did not end, so some programs were not searched.")
             suspects = suspects or [(0, True), (0, False)]
@@ -117,8 +124,8 @@ class _Searcher:
             for done, (program, is_stored) in enumerate(suspects):
                 report("Following a NaN", done)
                 if done and time.monotonic() > self._deadline:
-                    left = f"{len(suspects) - done:,} programs left that hold a NaN, perhaps unused"
-                    self._warnings.append(f"The search ran out of time, with {left}.")
+                    rest = f"{len(suspects) - done:,} programs left that hold a NaN, perhaps unused"
+                    self._warnings.append(f"The search ran out of time, with {rest}.")
                     break
                 alone = not survey.is_complete
                 run = survey if program == 0 else self._machine.run(self._plan, program, alone=alone)
@@ -127,6 +134,9 @@ class _Searcher:
                     if not is_stored:
                         fate = "It is used, but reaches no array as a NaN."
                         found = replace(found, message=f"{found.message} {fate}")
+                    if clips:
+                        doubt = "If that lane overhangs the tensor of a descriptor's store, it does no harm."
+                        found = replace(found, message=f"{found.message} {doubt}")
                     if not found.is_second_hand:
                         return found
                     second_hand = second_hand or found
@@ -157,12 +167,17 @@ class _Searcher:
 
     def _doubt_none(self) -> None:
         """An atomic's sum is in no value, and a later step's code is not searched."""
-        inputs, plain = self._machine.inputs, self._machine.plain
-        outputs = outputs_of(inputs, plain.written)
-        for array in (each for each in inputs.arrays if each.region in plain.written):
-            new = nans_in(outputs[array.name]) & ~nans_in(array.view(inputs.regions[array.region].data))
-            if new.any():
-                self._warnings.append(
-                    f"A plain run leaves a NaN in {element_name(array.name, first_of(new))}, which no value "
-                    f"after {self._step} holds. An atomic may make it in memory, or a later step's code."
-                )
+        self._warnings += (
+            f"A plain run leaves a NaN in {element}, which no value after {self._step} holds. An atomic may "
+            "make it in memory, or a later step's code."
+            for element in _nans_written(self._machine.inputs, self._machine.plain)
+        )
+
+
+def _nans_written(inputs: Inputs, result: LaunchResult, or_kept: bool = False) -> Iterator[str]:
+    """The first such element of each array that changed. With `or_kept`, it may have held a NaN before."""
+    outputs = outputs_of(inputs, result.written)
+    for array in (each for each in inputs.arrays if each.region in result.written):
+        before = nans_in(array.view(inputs.regions[array.region].data))
+        if (nans := nans_in(outputs[array.name]) & (or_kept | ~before)).any():
+            yield element_name(array.name, first_of(nans))

@@ -191,7 +191,7 @@ def access_picture(array: Array, snapshot: Snapshot, others: Iterable[Snapshot])
         "svg.tx-picture.tx-open",
         [frame, bitmap(pixels, shape)],
         shape,
-        size_for(shape, 360),
+        size_for(shape, 250),
         f"What it touches of {array.name}",
     )
     words = {"touched": "touched", "other": "on other trips", "masked": "masked", "outside": "outside"}
@@ -239,7 +239,7 @@ def tiling_picture(
         for y, x, height, width, number in (areas if len(areas) <= _MOST_LINKS else ())
     ]
     picture = stretched_svg(
-        "svg.tx-picture", [bitmap(pixels, grid.shape), links], grid.shape, size_for(shape, 360), caption
+        "svg.tx-picture", [bitmap(pixels, grid.shape), links], grid.shape, size_for(shape, 250), caption
     )
     missed = int((owners < 0).sum())
     legend = _legend(

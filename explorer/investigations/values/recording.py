@@ -14,7 +14,7 @@ from explorer.investigations.values import log, variables
 from explorer.investigations.values.arrays import elements_at
 from explorer.investigations.values.code import Code, read_code
 from explorer.investigations.values.instrumenting import HIGHEST_SIGNATURE, Plan, may_fault
-from explorer.investigations.values.launching import Machine, Run, inputs_of
+from explorer.investigations.values.launching import MEMORY_CHECKS, Machine, Run, inputs_of
 from explorer.investigations.values.reading import Reader, wanted_for
 from explorer.investigations.values.series import Series
 from explorer.investigations.values.variables import Variable
@@ -134,6 +134,9 @@ def step_to_record(variant: Variant, step: str | None) -> str:
             f"Values are recorded in TTIR and linalg, and {chosen.id} gives {chosen.stage}. "
             f"The last step of TTIR is {possible[-1].id}."
         )
+    earlier = variant.pipeline.steps[: variant.pipeline.steps.index(chosen) + 1]
+    if any(each.name == MEMORY_CHECKS and each.enabled for each in earlier):
+        raise ValueError(f"Values cannot be recorded after {MEMORY_CHECKS}. Set debug=False, or go earlier.")
     return chosen.id
 
 

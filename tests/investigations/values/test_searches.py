@@ -119,6 +119,17 @@ def test_a_nan_that_no_value_holds_is_not_passed_over():
     assert first_nan(ex.variant).status.name == "UNCHECKED"
 
 
+@triton.jit
+def overhangs(x, out, n):
+    row = tl.make_tensor_descriptor(x, [n], [1], [8]).load([0])
+    tl.make_tensor_descriptor(out, [n], [1], [8]).store([0], row / row)
+
+
+def test_a_nan_that_a_descriptor_drops_is_no_alarm():
+    ex = explore(overhangs)[(1,)](np.ones(4, np.float32), np.zeros(4, np.float32), 4)
+    assert ex.first_nan("inline") is None
+
+
 def multiply_instead(text):
     return text.replace("arith.subf", "arith.mulf")
 
