@@ -116,14 +116,18 @@ export class Tools {
       each.setAttribute("aria-pressed", each.dataset.adopt === adopted);
   }
 
-  /** A control keeps the focus, and a list stays where it was scrolled to. */
+  /** A control keeps the focus, and a list scrolls only to show its chosen row. */
   replaceReport(html) {
     const { report } = this;
     const focused = report.contains(document.activeElement) && document.activeElement.ariaLabel;
     const scrolled = report.querySelector(".tx-values-list")?.scrollTop;
     // Reports are our own markup, with every text in them escaped where they are drawn.
     report.innerHTML = this.html = html;
-    report.querySelector(".tx-values-list")?.scrollTo(0, scrolled);
+    const list = report.querySelector(".tx-values-list");
+    const chosen = list?.querySelector(".tx-chosen");
+    list?.scrollTo(0, scrolled);
+    const below = chosen && chosen.getBoundingClientRect().top - list.getBoundingClientRect().top;
+    if (below < 0 || below > list?.clientHeight - 20) list.scrollBy(0, below - list.clientHeight / 2);
     if (focused)
       report.querySelector(`[aria-label="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   }

@@ -35,8 +35,7 @@ def changed_constexprs(recipe: Recipe) -> list[str]:
     return [name for name, value in recipe.constexprs.items() if written.get(name, str(value)) != str(value)]
 
 
-@functools.cache
-def _keyer(kind: type) -> Callable[[Any], object]:
+def _choose_keyer(kind: type) -> Callable[[Any], object]:
     """Gives all of an argument or a grid that a decision rests on, and keeps no array alive."""
     if issubclass(kind, tuple | list):
         return lambda items: tuple(_keyer(type(each))(each) for each in items)
@@ -45,6 +44,9 @@ def _keyer(kind: type) -> Callable[[Any], object]:
     if kind is FunctionType:
         return attrgetter("__code__")
     return attrgetter("dtype") if hasattr(kind, "dtype") else _key_of_another
+
+
+_keyer: Callable[[type], Callable[[Any], object]] = functools.cache(_choose_keyer)
 
 
 def _key_of_another(value: Any) -> object:

@@ -224,7 +224,7 @@ class Workbench:
         if self._pin:
             self._pin.compile(self._publish_soon)
         self._report(Progress("Working", 0, 0))
-        self._drawer.finish_task(view, self._pin and self._pin.variant)
+        self._drawer.finish_task(view, self._pin.variant if self._pin else None)
         self._count_changes()
         self._drawer.update_automatic(view)
         self._forget_old_texts()
