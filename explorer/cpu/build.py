@@ -212,9 +212,10 @@ def generic(
     dims: Sequence[Dims],
     compute: Callable[..., Sequence[ir.Value]],
 ) -> list[ir.Value]:
-    """`linalg.generic`. A loop that does not index the last output is a reduction."""
+    """`linalg.generic`. A loop that does not index every output is a reduction."""
     count = len({loop for operand in dims for loop in operand if loop is not None})
-    kinds = ("parallel" if loop in dims[-1] else "reduction" for loop in range(count))
+    written = dims[len(inputs) :]
+    kinds = ("parallel" if all(loop in each for each in written) else "reduction" for loop in range(count))
     iterators = ir.ArrayAttr.get([ir.Attribute.parse(f"#linalg.iterator_type<{kind}>") for kind in kinds])
 
     def indexing(operand: Dims) -> ir.Attribute:

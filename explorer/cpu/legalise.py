@@ -65,6 +65,16 @@ def define_edge_cases(module: ir.Module) -> None:
                 mlir.replace(op, defined.value)
 
 
+def extrema_to_selects(module: ir.Module) -> None:
+    """LLVM 22's vectoriser fails an assertion, and ends the process, on a loop that carries a `maxnum`."""
+    for op in mlir.walk(module, "arith.maxnumf", "arith.minnumf"):
+        if not isinstance(op.result.type, ir.ShapedType):
+            with build.before(op):
+                a, b = map(Number, op.operands)
+                chosen = a.where(a > b if op.name == "arith.maxnumf" else a < b, b)
+                mlir.replace(op, a.where(b.is_nan(), chosen).value)
+
+
 def _widened_bf16(value: ir.Value) -> Number:
     return (Number(value).bits().to(build.integer(32), signed=False) << 16).bitcast(ir.F32Type.get())
 

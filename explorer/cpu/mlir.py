@@ -129,6 +129,13 @@ def operations(block: ir.Block) -> list[ir.Operation]:
     return [view.operation for view in block.operations]
 
 
+def between(first: ir.Operation, last: ir.Operation) -> Iterator[ir.Operation]:
+    """The operations of a block after `first`, up to and with `last`."""
+    while first != last:
+        first = ir.InsertionPoint.after(first).ref_operation.operation
+        yield first
+
+
 def body(op: ir.Operation, region: int = 0) -> ir.Block:
     return op.regions[region].blocks[0]
 

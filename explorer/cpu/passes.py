@@ -52,6 +52,11 @@ def _linalg(options: CpuOptions, start: str) -> Iterator[Step]:
     if start == "ttir":
         yield Step("ttir-to-generic", "", actions.to_generic, required=True)
         yield _ours("carry-scalar-offsets", "addressing.loops:carry_scalar_offsets", optimisation=True)
+        yield _ours("drop-unit-dimensions", "addressing.dimensions:drop_unit_dimensions", **fast)
+        yield _ours("follow-memory-order", "addressing.dimensions:follow_memory_order", **fast)
+        # The check takes a block in one call, but a sweep's loads one element at a time.
+        sweeps = fast | {"enabled": fast["enabled"] and not options.checks_memory}
+        yield _ours("sweep-contiguous-runs", "addressing.sweeps:sweep_contiguous_runs", **sweeps)
         yield _ours("find-strided-accesses", "addressing.strided:find_strided_accesses", optimisation=True)
         yield _ours("reduce-lanewise", "optimise.lanewise:reduce_lanewise", **fast)
         yield _ours(LOWERING, "lowering:triton_to_linalg", required=True)
@@ -62,6 +67,7 @@ def _linalg(options: CpuOptions, start: str) -> Iterator[Step]:
     yield _ours("reassociate-sums", "optimise.fastmath:reassociate_sums", **fast)
     yield _ours("compare-floats-as-integers", "optimise.extrema:compare_floats_as_integers", **fast)
     yield _ours("fuse-elementwise", "optimise.fusion:fuse_elementwise", **fast)
+    yield _ours("share-sweeps", "optimise.sharing:share_sweeps", **fast)
     yield _ours("update-loop-state-in-place", "optimise.loop_state:update_loop_state_in_place", **fast)
 
 
@@ -87,8 +93,10 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
     yield _upstream("buffer-loop-hoisting", **fast)
     yield _upstream("buffer-deallocation-pipeline", warning="Without it, every program leaks its buffers.")
     yield _upstream("convert-bufferization-to-memref")
+    yield _ours("prefetch-next-tiles", "optimise.prefetching:prefetch_next_tiles", **fast)
     yield _ours("copies-to-linalg", "legalise:copies_to_linalg")
     yield _ours("merge-loops", "optimise.merging:merge_loops", **fast)
+    yield _ours("outline-long-functions", "optimise.outlining:outline_long_functions", **fast)
     yield _upstream("lower-affine")
     yield _upstream("convert-linalg-to-loops")
     yield _ours("approximate-math", "optimise.polynomials:approximate_math", **fast)
@@ -97,6 +105,12 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
         "define-edge-cases",
         "legalise:define_edge_cases",
         warning="Without it, an integer division by zero stops the program, even in a masked lane.",
+    )
+    yield _ours(
+        "extrema-to-selects",
+        "legalise:extrema_to_selects",
+        enabled=is_fast,
+        warning="Without it, llvm-O3 can crash on a loop that finds a float's maximum.",
     )
     yield _ours("expand-bf16", "legalise:expand_bf16")
     yield _ours(

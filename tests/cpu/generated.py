@@ -4,8 +4,13 @@ import importlib.util
 import random
 from dataclasses import dataclass
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
+import triton
+
+from explorer.cpu.options import CpuOptions
+from explorer.cpu.passes import pipeline
 
 MEMORY = 12_000
 SPAN = 3_000  # Every generated offset is between -SPAN and SPAN.
@@ -30,6 +35,9 @@ class Writer:
 
     def scalar(self):
         return self.pick("n", "m", "3", "k", "(k + m)", "(n - 2)")
+
+    def scalars(self):
+        return [self.pick(2, 3, 5, 7, 9), self.pick(0, 2, 3, 6, 7), self.pick(32, 33, 40)]
 
     def offsets(self):
         """Distinct for each element, so that a store has one outcome."""
@@ -134,9 +142,12 @@ class Writer:
         for _ in range(count):
             self.pick(self.load, compute, compute, self.store, *[self.block] * (self.depth < 3))()
 
-    def source(self):
+    def indices(self):
         self.write("i = 0" if self.is_flat else f"i = tl.arange(0, {self.rows})[:, None]")
         self.write(f"j = tl.arange(0, {self.columns})" + "[None, :]" * (not self.is_flat))
+
+    def source(self):
+        self.indices()
         self.write("k = n % 2")
         self.load()
         self.load()
@@ -146,9 +157,95 @@ class Writer:
         return "def kernel(a, b, c, n, m, stride):\n" + "\n".join(self.lines) + "\n"
 
 
+class RowWriter(Writer):
+    """As Inductor and libraries write: long rows, unit dimensions, flat indices and several sums."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.kind = self.pick("flat", "flat", "one row", "one row", "rows", "columns")
+        self.is_flat = self.kind == "flat"
+        self.rows = {"rows": 2, "columns": 8}.get(self.kind, 1)
+        self.columns = 32 if self.kind == "columns" else self.pick(128, 128, 512)
+        self.is_loading = False
+
+    def indices(self):
+        super().indices()
+        self.write("big = stride * 0 + 2147483600")  # So that `big + j` wraps within a block.
+
+    def offsets(self):
+        if self.kind == "columns":
+            return self.pick(*["j * stride + i"] * 4, f"j * 8 + i + {self.scalar()}", "i * stride + j")
+        row = f"i * {self.columns} + "
+        flat, divisor = f"(j + {self.scalar()} * 9)", self.pick("16", "24", "100", "stride", "(n * 9)")
+        plain = [
+            row + each for each in ("j", "j", f"j + {self.scalar()}", f"{flat} // 40 * 50 + {flat} % 40")
+        ]
+        if not self.is_loading or self.random.random() < 0.4:
+            return self.pick(*plain)
+        flat = self.pick(flat, flat, flat, "(j - 50)", "(j * 2 + m)", f"{flat}.to(tl.int64)")
+        return row + self.pick(
+            f"{flat} % {divisor}",
+            f"{flat} // {divisor}",
+            f"{flat} % {divisor} + {flat} // {divisor} % 3 * 200",
+            f"{flat} % 100 % {divisor} * 2",
+            f"{flat} // 32 - {flat} % {divisor}",
+            f"{flat} % -{divisor}",
+            f"(big + j) % {divisor}",
+            f"((big + j).to(tl.int64) + 9) % {divisor}",
+            f"(tl.load(a + {flat} // 32).to(tl.int32) & 7) * 40 + {flat} % 32",
+        )
+
+    def mask(self):
+        limit = self.pick("stride * 3", "stride * 3", "100", "100", "n * 20", "m")
+        bound = f"(j < {limit})"
+        odd = (
+            "(j >= n)",
+            "(j % 32 <= n)",
+            "(40 - j * 3 > m)",
+            "(big + j > 0)",
+            "(j * 2 >= stride)",
+            "(j % 2 == 0)",
+        )
+        return self.pick(None, bound, bound, bound, f"{bound} & (i + m < n)", self.pick(*odd))
+
+    def load(self):
+        self.is_loading = True
+        pointers, self.is_loading = self.pointers(), False
+        mask, other = self.mask(), self.pick("0", "0", "5", *self.values[-1:])
+        self.define(f"tl.load({pointers}" + (f", {mask}, {other})" if mask else ")"))
+
+    def store(self):
+        if self.random.random() < 0.3:  # As a norm saves its mean, between a row's load and its last use.
+            place = f"{self.pick('a', 'b', 'c')} + {self.scalar()}"
+            self.write(f"tl.store({place}, tl.max({self.value()}).to(tl.{self.dtype}))")
+        else:
+            super().store()
+
+    def expression(self):
+        x, y = self.value(), self.value()
+        axis, spread = (0, "") if self.is_flat else (1, "[:, None]")
+        wide = f"{y}.to(tl.float32)"
+        choices = [
+            f"{x} + {y}", f"{x} * {y}", f"tl.where({self.mask() or f'{x} > {y}'}, {x}, {y})",
+            f"{x} + tl.sum({wide}, {axis}){spread}", f"{x} - tl.reduce({wide}, {axis}, larger){spread}",
+            f"{x} + tl.reduce({wide}, {axis}, odd_sum){spread}",
+            f"{x} * tl.sum({wide} - 1, {axis}){spread} + tl.sum(({wide} - 1) * {x}, {axis}){spread}",
+            f"{wide} - 2 - tl.max({wide} - 2, {axis}){spread}",
+        ]  # fmt: skip
+        if not self.is_flat:
+            choices.append(f"{x} + tl.sum({wide}, 0)[None, :]")
+        return f"(({self.pick(*choices)}).to(tl.int32) & 7).to(tl.{self.dtype})"
+
+
 class Tensor(np.ndarray):
     def to(self, dtype):
         return self.astype(dtype)
+
+    def __mod__(self, divisor):  # Triton's integers divide as C's do.
+        return np.fmod(self, divisor)
+
+    def __floordiv__(self, divisor):
+        return np.floor_divide(self - self % divisor, divisor)
 
 
 @dataclass
@@ -169,14 +266,29 @@ def _store(pointer, values, mask=None):
     pointer.memory[offsets[mask]] = values[mask]
 
 
+def _odd_sum(block, axis):
+    return np.sum(block, axis, dtype=block.dtype) + (block.shape[axis] - 1)
+
+
+COMBINERS = """
+@triton.jit
+def larger(a, b):
+    return tl.where((a > b) | (a != a), a, b)
+@triton.jit
+def odd_sum(a, b):
+    return a + b + 1
+"""
+
 NUMPY_TL = SimpleNamespace(
-    arange=lambda start, stop: np.arange(start, stop).view(Tensor),
+    arange=lambda start, stop: np.arange(start, stop, dtype=np.int32).view(Tensor),
     where=lambda *operands: np.where(*operands).view(Tensor),
     dot=lambda a, b, total: a @ b + total,
     load=_load,
     store=_store,
     trans=np.transpose,
-    **{name: getattr(np, name) for name in ("maximum", "sum", "max", "min", "cumsum", *DTYPES)},
+    reduce=lambda block, axis, combine: combine(block, axis),
+    **{name: getattr(np, name) for name in ("maximum", "sum", "min", "cumsum", *DTYPES)},
+    max=lambda *operands: np.asarray(np.max(*operands)).view(Tensor),
 )
 
 
@@ -187,9 +299,10 @@ class Generated:
     memory: np.ndarray
     starts: list  # Of the three arguments, which often overlap or coincide.
     scalars: list
+    folder: object
 
     def expected(self):
-        memory, scope = self.memory.copy(), {"tl": NUMPY_TL}
+        memory, scope = self.memory.copy(), {"tl": NUMPY_TL, "larger": np.max, "odd_sum": _odd_sum}
         exec(self.source, scope)
         scope["kernel"](*(Pointer(memory, start) for start in self.starts), *self.scalars)
         return memory
@@ -199,15 +312,21 @@ class Generated:
         self.kernel[(1,)](*(memory[start:] for start in self.starts), *self.scalars, **options)
         return memory
 
+    def run_without(self, passes):
+        steps = [step for step in pipeline(CpuOptions()).steps if step.enabled and step.name not in passes]
+        listed = mock.patch("explorer.cpu.passes.pipeline", return_value=SimpleNamespace(steps=steps))
+        with listed, triton.knobs.cache.scope():
+            triton.knobs.cache.dir = str(self.folder)  # Nothing may take this build for the preset's.
+            return self.run(num_stages=7)  # The CPU ignores it, but the kernel's own cache does not.
 
-def generate(seed, folder):
-    writer = Writer(seed)
+
+def generate(seed, folder, kind=Writer):
+    writer = kind(seed)
     source, path = writer.source(), folder / f"generated_{seed}.py"
-    path.write_text(f"import triton\nimport triton.language as tl\n@triton.jit\n{source}")
+    path.write_text(f"import triton\nimport triton.language as tl{COMBINERS}@triton.jit\n{source}")
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     memory = np.random.default_rng(seed).integers(0, 8, MEMORY).astype(writer.dtype)
     starts = [SPAN + writer.pick(0, 0, 1, 3, 40, 2500, 5000) for _ in range(3)]
-    scalars = [writer.pick(2, 3, 5, 7, 9), writer.pick(0, 2, 3, 6, 7), writer.pick(32, 33, 40)]
-    return Generated(source, module.kernel, memory, starts, scalars)
+    return Generated(source, module.kernel, memory, starts, writer.scalars(), folder)

@@ -1,11 +1,14 @@
 """Random kernels, with random addresses, masks, loops, types and overlaps, against NumPy."""
 
 import os
+import random
 
 import numpy as np
 import pytest
 
-from tests.cpu.generated import generate
+from explorer.cpu.options import CpuOptions
+from explorer.cpu.passes import pipeline
+from tests.cpu.generated import RowWriter, generate
 
 SEEDS = range(int(os.environ.get("GENERATED_KERNELS", "50")))
 
@@ -16,3 +19,14 @@ def test_both_presets_leave_memory_as_numpy_does(seed, tmp_path):
     expected = generated.expected()
     for preset in ("reference", "fast"):
         np.testing.assert_array_equal(generated.run(preset=preset), expected, f"{preset}\n{generated.source}")
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_row_kernels_leave_memory_as_numpy_does_whichever_passes_are_off(seed, tmp_path):
+    generated = generate(seed, tmp_path, RowWriter)
+    expected = generated.expected()
+    np.testing.assert_array_equal(generated.run(), expected, generated.source)
+    if seed % 3 == 0:
+        optional = [step.name for step in pipeline(CpuOptions()).steps if step.optimisation]
+        off = random.Random(seed).sample(optional, 5)
+        np.testing.assert_array_equal(generated.run_without(off), expected, f"{off}\n{generated.source}")

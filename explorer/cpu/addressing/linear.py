@@ -20,7 +20,7 @@ from explorer.cpu.mlir import ir
 from explorer.cpu.number import INTEGER_PREDICATES, Number
 
 T = TypeVar("T")
-_REARRANGING = ("tt.expand_dims", "tt.broadcast", "tt.trans", "tt.reshape")
+REARRANGING = ("tt.expand_dims", "tt.broadcast", "tt.trans", "tt.reshape")
 
 
 class Irregular(Exception):
@@ -99,14 +99,14 @@ def scalar_of(tensor: ir.Value) -> ir.Value | None:
         return None
     if op.name == "tt.splat":
         return op.operands[0]
-    if op.name in _REARRANGING:
+    if op.name in REARRANGING:
         return scalar_of(op.operands[0])
     if op.name == "arith.constant" and (scalar := splat_of(op.attributes["value"])) is not None:
         return build.emit("arith.constant", to=tensor.type.element_type, value=scalar)
     return None
 
 
-def _difference(left: Number, right: Number) -> Number:
+def difference(left: Number, right: Number) -> Number:
     """As an index that has not wrapped, even for a limit of 2⁶³ − 1. It is exact within any block's reach."""
     if left.type.width < 64:
         return left.to(build.index()) - right.to(build.index())
@@ -114,7 +114,7 @@ def _difference(left: Number, right: Number) -> Number:
     return (left.to(wide) - right.to(wide)).max(-(1 << 31)).min(1 << 31).to(build.index())
 
 
-def _rearranged(op: ir.Operation, per_dim: Sequence[T], for_new: T) -> tuple[T, ...]:
+def rearranged(op: ir.Operation, per_dim: Sequence[T], for_new: T) -> tuple[T, ...]:
     """Moves facts about the operand's dimensions to the result's. One of size 1 has no facts to move."""
     before, after = op.operands[0].type.shape, op.result.type.shape
     if op.name == "tt.broadcast":
@@ -138,10 +138,10 @@ def element_at(tensor: ir.Value, index: Sequence[Number]) -> ir.Value:
         assert op
         if op.name == "tt.make_range":
             return ((places[0] or Number.index(0)).to(type_) + op.attributes["start"].value).value
-        if op.name not in _REARRANGING:
+        if op.name not in REARRANGING:
             return build.emit(op.name, *(element(operand, places) for operand in op.operands), to=type_)
         shape = op.operands[0].type.shape
-        moved = dict(zip(_rearranged(op, range(len(shape)), None), places, strict=True))
+        moved = dict(zip(rearranged(op, range(len(shape)), None), places, strict=True))
         return element(op.operands[0], tuple(moved[d] if size > 1 else None for d, size in enumerate(shape)))
 
     return element(tensor, tuple(index))
@@ -163,9 +163,9 @@ class Analysis:
             raise Irregular
         if op.name == "tt.addptr":
             return self.pointers(op.operands[0]) + self.integers(op.operands[1]).as_index()
-        if op.name in _REARRANGING:
+        if op.name in REARRANGING:
             source = self.pointers(op.operands[0])
-            return replace(source, strides=_rearranged(op, source.strides, zero))
+            return replace(source, strides=rearranged(op, source.strides, zero))
         if op.name == "tt.bitcast":
             source = self.pointers(op.operands[0])
             if build.bytes_of(stored(tensor.type)) == build.bytes_of(stored(op.operands[0].type)):
@@ -188,9 +188,9 @@ class Analysis:
             return Linear(Number(scalar), (zero,) * tensor.type.rank)
         if op.name == "tt.make_range":
             return Linear(zero + op.attributes["start"].value, (zero + int(tensor.type.shape[0] > 1),))
-        if op.name in _REARRANGING:
+        if op.name in REARRANGING:
             source = self.integers(op.operands[0])
-            return replace(source, strides=_rearranged(op, source.strides, zero))
+            return replace(source, strides=rearranged(op, source.strides, zero))
         if op.name in ("arith.extsi", "arith.trunci"):
             return self.integers(op.operands[0]).map(lambda number: number.to(element))
         if op.name not in (
@@ -243,9 +243,9 @@ class Analysis:
             return Box.uniform(Number(scalar), tensor.type.rank)
         if op is None:
             raise Irregular
-        if op.name in _REARRANGING:
+        if op.name in REARRANGING:
             source = self.mask(op.operands[0])
-            return replace(source, ranges=_rearranged(op, source.ranges, (None, None)))
+            return replace(source, ranges=rearranged(op, source.ranges, (None, None)))
         if op.name == "arith.andi":
             return self.mask(op.operands[0]) & self.mask(op.operands[1])
         if op.name == "arith.cmpi":
@@ -281,7 +281,7 @@ class Analysis:
             small, large = large, small
         # The mask holds where the gap, `offset + stride × index`, is positive.
         strides = [a - b for a, b in zip(large.known_strides, small.known_strides, strict=True)]
-        offset = _difference(large.offset, small.offset) + int(predicate.endswith("e"))
+        offset = difference(large.offset, small.offset) + int(predicate.endswith("e"))
         varying = [dim for dim, stride in enumerate(strides) if stride]
         if len(varying) != 1 or strides[varying[0]] not in (1, -1):
             raise Irregular

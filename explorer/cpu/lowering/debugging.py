@@ -61,10 +61,24 @@ def print_(op: TritonOp, *operands: ir.Value) -> None:
 def assert_(op: TritonOp, condition: ir.Value) -> None:
     shape = build.shape_of(condition.type)
     message = _literal(f"{mlir.where(op.source.location)}: assertion failed: {op.get('message')}")
-    with build.loops(shape) as at:
 
-        def fail() -> None:
-            place, numbers = _place(op, shape, at)
-            _report(op, abi.FAIL, f"{message}, in {place}", numbers)
+    def fail(at: Sequence[ir.Value]) -> None:
+        place, numbers = _place(op, shape, at)
+        _report(op, abi.FAIL, f"{message}, in {place}", numbers)
 
-        build.branch((~Number(build.at(condition, at))).value, fail)
+    def find_failure() -> None:
+        with build.loops(shape) as at:
+            build.branch((~Number(build.at(condition, at))).value, lambda: fail(at))
+
+    def holds(at: list[ir.Value]) -> Number:
+        if len(at) == len(shape):
+            return Number(build.at(condition, at))
+        (so_far,) = build.carrying_loop(
+            shape[len(at)],
+            [build.constant(1, build.integer(1))],
+            lambda index, carried: [(Number(carried[0]) & holds([*at, index])).value],
+        )
+        return Number(so_far)
+
+    # A loop that can fail does not vectorise, so it runs only once one that cannot has found a reason.
+    build.branch((~holds([])).value if shape else None, find_failure)

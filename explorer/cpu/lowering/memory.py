@@ -56,6 +56,12 @@ def store(op: TritonOp, _: ir.Value, values: ir.Value, mask: ir.Value = None) ->
     _scatter(values, op.pointer(), mask)
 
 
+@rule("memref.alloc", "memref.store", "bufferization.to_tensor", "tensor.extract")
+def same_buffer_operation(op: TritonOp, *operands: ir.Value) -> list[ir.Value]:
+    """`sweep-contiguous-runs` writes these."""
+    return list(build.create(op.source.name, operands, op.types, **op.own_attributes).results)
+
+
 @dataclass(frozen=True)
 class _Strided:
     """The operands that `find-strided-accesses` gives a load or a store, after its pointer and its value."""

@@ -14,7 +14,7 @@ from explorer.cpu.mlir import ir
 
 _REARRANGING = {
     *("arith.select", "tt.addptr", "tt.broadcast", "tt.cat", "tt.expand_dims", "tt.gather", "tt.join"),
-    *("tt.reshape", "tt.splat", "tt.split", "tt.trans", "tt.unsplat", "ub.poison"),
+    *("tt.reshape", "tt.splat", "tt.split", "tt.trans", "tt.unsplat", "ub.poison", "tensor.extract"),
 }
 # These use a pointer in either form, and so does an access, except for the value that it moves.
 _READING = {"tt.bitcast", "tt.ptr_to_int", "debug.check", "scf.yield", "scf.condition"}

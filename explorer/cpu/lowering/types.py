@@ -18,6 +18,8 @@ def lowered(type_: ir.Type) -> ir.Type:
         element = build.index()
     elif build.is_float(element) and element.width == 8:
         element = build.integer(8)
+    if isinstance(type_, ir.MemRefType):
+        return ir.MemRefType.get(type_.shape, element)
     return build.tensor_type(type_.shape, element) if build.is_tensor(type_) else element
 
 

@@ -97,12 +97,13 @@ def load_in_place(module: ir.Module) -> None:
         readers = load.other_users()
         if any(_is_better_copied(load, reader) for reader in readers):
             continue
-        if effects.can_read_directly(load.outer, load.buffer, readers):
+        if test := effects.stays_unchanged(load.outer, load.view, load.buffer, readers):
             with build.before(load.outer):
-                source = views.either(load.hoist_condition().value, load.view, load.buffer)
+                is_whole, unchanged = load.hoist_condition(), test()
+                source = views.either((is_whole & unchanged).value, load.view, load.buffer)
+                effects.move_under(~unchanged, load.copy)
             for reader in readers:
                 reader.replace_uses_of_with(load.buffer, source)
-            load.copy.erase()
 
 
 def store_in_place(module: ir.Module) -> None:

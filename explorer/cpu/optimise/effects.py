@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 
 from explorer.cpu import build, mlir, views
 from explorer.cpu.mlir import ir
@@ -15,22 +16,25 @@ _ALIASES = ("memref.subview", "memref.cast", "memref.expand_shape", "memref.coll
 _WITHOUT_EFFECTS = ("arith.", "math.", "memref.alloc", "memref.extract_", "scf.yield", VIEW, *_ALIASES)
 _MAKING_POINTERS = ("llvm.inttoptr", "llvm.insertvalue", "llvm.mlir.", "builtin.unrealized_conversion_cast")
 _NOT_WRITING = (*_WITHOUT_EFFECTS, *_MAKING_POINTERS, "scf.", "memref.load", "linalg.index", "linalg.yield")
+_MOST_STORES = 4  # That one load is tested against.
+_LONGEST_RECIPE = 40  # Scalar operations in a chain.
 
 
 def has_no_effect(op: ir.Operation) -> bool:
     return bool(op.name.startswith(_WITHOUT_EFFECTS))
 
 
-def effect_before(op: ir.Operation) -> ir.Operation | None:
-    """The last operation before `op`, in its block, that may touch memory."""
-    ops = mlir.operations(op.block)
-    return next((earlier for earlier in reversed(ops[: ops.index(op)]) if not has_no_effect(earlier)), None)
+def _comes_just_before(first: ir.Operation, second: ir.Operation) -> bool:
+    """With nothing between them that may touch memory."""
+    if first.block != second.block or not first.is_before_in_block(second):
+        return False
+    return all(op == second or has_no_effect(op) for op in mlir.between(first, second))
 
 
 def padding_of(copy: ir.Operation, buffer: ir.Value) -> ir.Operation | None:
     """The fill of `buffer` that comes just before a masked load's copy."""
-    op = effect_before(copy)
-    return op if op and op.name == "linalg.fill" and op.operands[1] == buffer else None
+    fills = (op for op in mlir.users(buffer) if op.name == "linalg.fill" and op.operands[1] == buffer)
+    return next((op for op in fills if _comes_just_before(op, copy)), None)
 
 
 def _is_local(buffer: ir.Value) -> bool:
@@ -55,23 +59,79 @@ def _may_change_arguments(op: ir.Operation) -> bool:
     return any(buffers is None or not all(map(_is_local, buffers)) for buffers in writes)
 
 
-def can_read_directly(load: ir.Operation, buffer: ir.Value, readers: Sequence[ir.Operation]) -> bool:
-    """Whether memory still holds what `load` copied into `buffer` when the last of `readers` is done."""
+def _stores_between(ops: Iterable[ir.Operation]) -> list[ir.Value] | None:
+    """The memory outside the program that these operations write, or None if that is not known."""
+    targets: list[ir.Value] = []
+    for op in ops:
+        for buffers in map(_written, [op, *mlir.walk(op)] if len(op.regions) else [op]):
+            targets += (buffer for buffer in buffers or () if not _is_local(buffer))
+            if buffers is None or len(targets) > _MOST_STORES:
+                return None
+    return targets
+
+
+class Recipe:
+    """The scalar operations that lead to some views, to be done again elsewhere."""
+
+    def __init__(self) -> None:
+        self._steps: dict[ir.Value, ir.Operation] = {}
+
+    @property
+    def operations(self) -> list[ir.Operation]:
+        return list(self._steps.values())
+
+    def add(self, value: ir.Value, place: ir.Operation, depth: int = 0) -> bool:
+        """False if `value` cannot be computed from what is known before `place`."""
+        op = mlir.producer(value)
+        outer = mlir.ancestor_in(place.block, value.owner.owner.operation if op is None else op)
+        if outer is None or outer.is_before_in_block(place) or value in self._steps:
+            return True
+        if op is None or depth > _LONGEST_RECIPE or not op.name.startswith(("arith.", VIEW)):
+            return False
+        is_known = len(op.results) == 1 and all(self.add(x, place, depth + 1) for x in op.operands)
+        if is_known:
+            self._steps[value] = op
+        return is_known
+
+    def emit(self, given: dict[ir.Value, ir.Value]) -> dict[ir.Value, ir.Value]:
+        """The copy of each value, with those `given` in place of others."""
+        copies = dict(given)
+        for value, op in self._steps.items():
+            operands = (copies.get(operand, operand) for operand in op.operands)
+            copies[value] = build.emit(op.name, *operands, to=value.type, **build.attributes_of(op))
+        return copies
+
+
+def stays_unchanged(
+    load: ir.Operation, view: ir.Value, buffer: ir.Value, readers: Sequence[ir.Operation]
+) -> Callable[[], Number] | None:
+    """What emits a test, before `load`, that `view` still holds its copy when the last reader is done.
+
+    None if no test can tell.
+    """
     for reader in readers:
         is_reader = reader.name == "memref.load" or reader.name.startswith("linalg.")
         if not is_reader or buffer in (_written(reader) or ()):
-            return False
+            return None
     places = [mlir.ancestor_in(load.block, reader) for reader in readers]
     if not places or not all(place and load.is_before_in_block(place) for place in places):
-        return False
-    ops = mlir.operations(load.block)
-    return not any(map(_may_change_arguments, ops[ops.index(load) + 1 : max(map(ops.index, places)) + 1]))
+        return None
+    last = reduce(lambda a, b: b if a.is_before_in_block(b) else a, places)
+    targets = _stores_between(mlir.between(load, last))
+    steps = Recipe()
+    if targets is None or not all(mlir.producer(x, VIEW) and steps.add(x, load) for x in targets):
+        return None
+
+    def test() -> Number:
+        early = steps.emit({})
+        return _overlaps_none(view, [mlir.producer(early.get(target, target)) for target in targets])
+
+    return test
 
 
 def sole_writer(store: ir.Operation, buffer: ir.Value, others: Sequence[ir.Operation]) -> Nest | None:
     """The elementwise operation that fills `buffer` just before `store`, if nothing else uses it."""
-    last = effect_before(store)
-    nest = Nest.of(last) if last and list(others) == [last] else None
+    nest = Nest.of(others[0]) if len(others) == 1 and _comes_just_before(others[0], store) else None
     if nest and nest.is_elementwise and nest.outputs == [buffer] and not _may_change_arguments(nest.op):
         return nest
     return None
@@ -99,11 +159,20 @@ def is_apart(target: ir.Value, inputs: Sequence[ir.Value], op: ir.Operation) -> 
     read = [_view_behind(x) for x in used if isinstance(x.type, ir.MemRefType) and not _is_local(x)]
     if not all(read):
         return Number(False, build.integer(1))
-    low, high = _span(mlir.producer(target))
-    return all_of((high <= other_low) | (other_high <= low) for other_low, other_high in map(_span, read))
+    return _overlaps_none(target, read)
+
+
+def _overlaps_none(view: ir.Value, others: Sequence[ir.Operation]) -> Number:
+    if not others:
+        return all_of([])
+    low, high = _span(mlir.producer(view))
+    return all_of((high <= other_low) | (other_high <= low) for other_low, other_high in map(_span, others))
 
 
 def move_under(condition: Number, op: ir.Operation) -> None:
     """Makes `op` run only if `condition` holds."""
+    if condition.known == 0:
+        op.erase()
+        return
     with build.before(op), build.inside(build.create("scf.if", [condition.value], regions=2)):
         op.move_before(build.create("scf.yield"))

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 from explorer.cpu import build, mlir
@@ -20,6 +21,9 @@ _CHEAP = {"linalg.index", "linalg.yield", "arith.constant", "arith.select", "ari
 _CHEAP |= {
     f"arith.{name}i" for name in ("add", "sub", "mul", "cmp", "and", "or", "xor", "exts", "extu", "trunc")
 }
+# Not a product: contracted with a sum in only some of its copies, it would have two values.
+_LIGHT = {"linalg.yield", "arith.addf", "arith.subf", "arith.negf", "arith.extf"}
+_MOST_LIGHT = 3
 _PURE = ("arith.", "math.", "linalg.", "tensor.extract")
 _RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape")
 _MOST_RECOMPUTED = 32  # Operations, for one value.
@@ -38,6 +42,7 @@ class _Fusion:
         self.steps: dict[ir.Value, Nest] = {}
         self.reshaped: dict[ir.Value, ir.Value] = {}  # Only by dimensions of size 1.
         self.costs: dict[ir.Value, int] = {}  # Of the values that are cheap to recompute.
+        self.light: dict[ir.Value, int] = {}  # The same, of those that are cheap only once for each element.
         self.dead: dict[ir.Value, ir.Operation] = {}  # By first result: an operation's own hash changes.
         for op in ops:
             if op.name in _RESHAPES and _long_dims(op.result) == _long_dims(op.operands[0]):
@@ -47,12 +52,28 @@ class _Fusion:
                 names = [inner.name for inner in mlir.operations(mlir.body(op))]
                 if all(name.startswith(_PURE) for name in names):
                     self.steps[op.result] = nest
-                cost = len(names) - 1 + sum(self.costs.get(source, 0) for source in nest.inputs)
+                cost = len(names) - 1 + sum(self.costs.get(x, self.light.get(x, 0)) for x in nest.inputs)
                 if _CHEAP.issuperset(names) and cost <= _MOST_RECOMPUTED:
                     self.costs[op.result] = cost
+                elif _LIGHT.issuperset(names) and cost <= _MOST_LIGHT and self.reads_one_block(nest):
+                    self.light[op.result] = cost
 
-    def live_uses(self, value: ir.Value) -> int:
-        return sum(not len(user.results) or user.results[0] not in self.dead for user in mlir.users(value))
+    def reads_one_block(self, nest: Nest) -> bool:
+        """Whether computing its result again takes no more loads than reading it would."""
+        size = math.prod(nest.sizes.values())
+        blocks = [x for x in nest.inputs if math.prod(build.shape_of(x.type)) == size and self.is_block(x)]
+        if len(blocks) != 1:
+            return False
+        return blocks[0] in self.light or blocks[0] not in self.steps or len(mlir.users(blocks[0])) > 1
+
+    def is_block(self, value: ir.Value) -> bool:
+        return mlir.producer(value, "linalg.fill", "linalg.broadcast") is None
+
+    def has_uses(self, value: ir.Value, count: int) -> bool:
+        """Exactly so many that are not dead. It stops at one more: an unrolled loop's mask has hundreds."""
+        results = (use.owner.results for use in value.uses)
+        live = (True for made in results if not len(made) or made[0] not in self.dead)
+        return sum(islice(live, count + 1)) == count
 
     def sources(self, value: ir.Value) -> list[ir.Value]:
         return [self.reshaped[value]] if value in self.reshaped else self.steps[value].inputs
@@ -75,12 +96,17 @@ class _Fusion:
         while pending and len(joined) < _MOST_JOINED:
             value = pending.pop()
             needed[value] += 1
-            if (value in self.steps or value in self.reshaped) and needed[value] == self.live_uses(value):
+            if (value in self.steps or value in self.reshaped) and self.has_uses(value, needed[value]):
                 once = math.prod(value.type.shape) == iterations and value.owner.operation.block == block
                 if (once or value in self.costs) and not turns(value):
                     joined.add(value)
                     pending += self.sources(value)
-        return lambda value: value in joined or (value in self.costs and not turns(value))
+
+        def is_light(value: ir.Value) -> bool:
+            is_here = value in self.light and value.owner.operation.block == block
+            return is_here and math.prod(value.type.shape) == iterations
+
+        return lambda value: value in joined or is_light(value) or (value in self.costs and not turns(value))
 
     def evaluator(
         self,
@@ -177,7 +203,7 @@ class _Fusion:
         if op.parent.name.startswith("linalg."):
             return
         is_value = op.name == "tensor.empty" or any(r in self.steps or r in self.reshaped for r in op.results)
-        if is_value and not self.live_uses(op.result):
+        if is_value and self.has_uses(op.result, 0):
             self.dead[op.results[0]] = op
         elif op.name == "tensor.extract" and op.operands[0] in self.costs:
             with build.before(op):

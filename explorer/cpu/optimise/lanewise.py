@@ -9,25 +9,55 @@ from explorer.cpu import build, mlir
 from explorer.cpu.mlir import ir
 
 _LANES = 32
+_MANY_LANES = 128  # Enough to hide a long combiner's latency.
+_GREATER, _LESS, _UNEQUAL = 2, 4, 13  # Predicates of arith.cmpf.
+
+
+def _extremum(combiner: ir.Block) -> str | None:
+    """`where((a > b) | (a != a), a, b)` is how Inductor writes a maximum that keeps a NaN."""
+    choice = mlir.producer(mlir.terminator(combiner).operands[0], "arith.select")
+    either = mlir.producer(choice.operands[0], "arith.ori") if choice else None
+    if not either or len(combiner.operations) != 5 or list(choice.operands)[1:] != list(combiner.arguments):
+        return None
+    comparisons = (mlir.producer(operand, "arith.cmpf") for operand in either.operands)
+    tests = {(op.attributes["predicate"].value, *op.operands) for op in comparisons if op}
+    a, b = combiner.arguments
+    names = {_GREATER: "arith.maximumf", _LESS: "arith.minimumf"}
+    return next((name for order, name in names.items() if tests == {(order, a, b), (_UNEQUAL, a, a)}), None)
+
+
+def _name_extremum(combiner: ir.Block) -> None:
+    if name := _extremum(combiner):
+        *steps, end = mlir.operations(combiner)
+        with build.before(end):
+            end.operands[0] = build.emit(name, *combiner.arguments)
+        for step in reversed(steps):
+            step.erase()
+
+
+def _fold(op: ir.Operation, width: int) -> None:
+    *outer, length = op.operands[0].type.shape
+    if op.attributes["axis"].value != len(outer) or length < 4 * width or length % width:
+        return
+    with build.before(op):
+        folded = [
+            build.emit(
+                "tt.reshape",
+                row,
+                to=build.tensor_type([*outer, length // width, width], row.type.element_type),
+            )
+            for row in op.operands
+        ]
+        lanes = op.clone().operation
+    for position, (source, result) in enumerate(zip(folded, lanes.results, strict=True)):
+        lanes.operands[position] = source
+        result.set_type(build.tensor_type([*outer, width], source.type.element_type))
+        op.operands[position] = result
 
 
 def reduce_lanewise(module: ir.Module) -> None:
     for op in mlir.walk(module, "tt.reduce"):
-        *outer, length = op.operands[0].type.shape
-        is_plain = mlir.sole_operation(mlir.body(op))  # LLVM vectorises those itself.
-        if is_plain or op.attributes["axis"].value != len(outer) or length < 4 * _LANES or length % _LANES:
-            continue
-        with build.before(op):
-            folded = [
-                build.emit(
-                    "tt.reshape",
-                    row,
-                    to=build.tensor_type([*outer, length // _LANES, _LANES], row.type.element_type),
-                )
-                for row in op.operands
-            ]
-            lanes = op.clone().operation
-        for position, (source, result) in enumerate(zip(folded, lanes.results, strict=True)):
-            lanes.operands[position] = source
-            result.set_type(build.tensor_type([*outer, _LANES], source.type.element_type))
-            op.operands[position] = result
+        _name_extremum(mlir.body(op))
+        if not mlir.sole_operation(mlir.body(op)):  # LLVM vectorises those itself.
+            _fold(op, _MANY_LANES)
+            _fold(op, _LANES)

@@ -9,14 +9,18 @@ import triton.language as tl
 
 from explorer import explore
 from explorer.cpu import codegen
+from explorer.errors import KernelError
 from tests.explorations import explored
 from tests.kernels import CASES, matmul_case, normal
 
 
 def test_fusion_leaves_softmax_one_loop_for_each_sweep_of_the_row():
-    linalg = explored("softmax").stages["linalg"]
-    sweeps = [line for line in linalg.splitlines() if re.search(r"linalg\.\w+ .*tensor<1024x", line)]
-    assert len(sweeps) == 4  # The maximum, the exponentials, their sum, the division.
+    def sweeps(step):
+        lines = explored("softmax").after(step).splitlines()
+        return sum(bool(re.search(r"linalg\.\w+ .*tensor<1024x", line)) for line in lines)
+
+    assert sweeps("fuse-elementwise#1") == 4  # The maximum, the exponentials, their sum, the division.
+    assert sweeps("share-sweeps#1") == 3
 
 
 def test_fusion_does_not_repeat_a_broadcast_exponential():
@@ -140,3 +144,55 @@ def test_a_branch_stores_a_block_and_sets_a_scalar(n):
     maybe_store[(1,)](x, out, count, n)
     assert out.tolist() == (2 * x * (n > 4)).tolist()
     assert count[0] == (19 if n > 4 else 8)
+
+
+def test_a_scalar_loop_may_carry_a_float_maximum():
+    @triton.jit
+    def largest(x, out):
+        best = tl.load(x)
+        for i in range(1, 128):
+            best = tl.maximum(best, tl.load(x + i))
+        tl.store(out, best)
+
+    x, out = normal(128), np.zeros(1, np.float32)
+    x[[0, 77]] = np.nan
+    largest[(1,)](x, out)
+    assert out[0] == np.nanmax(x)
+
+
+def test_an_assertion_in_a_sweep_names_the_first_element_that_fails():
+    @triton.jit(debug=True)
+    def look_up(ids, table, out):
+        i = tl.arange(0, 256)[None, :]
+        row = tl.load(ids + i // 48)
+        tl.device_assert(row < 4, "no such row")
+        tl.store(out + i, tl.load(table + row * 48 + i % 48))
+
+    ids, table, out = np.array([3, 0, 2, 2, 1, 0], np.int32), normal(4, 48), np.zeros(256, np.float32)
+    compiled = look_up[(1,)](ids, table, out, sanitize_memory=False, sanitize_overflow=False)
+    assert "scf.while" in compiled.asm["linalg"]
+    np.testing.assert_array_equal(out, table[ids].ravel()[:256])
+    ids[2] = 1 << 20
+    with pytest.raises(KernelError, match=r"no such row.*idx \(0,  96\)"):
+        look_up[(1,)](ids, table, out, sanitize_memory=False, sanitize_overflow=False)
+
+
+def test_a_long_unrolled_loop_is_cut_into_functions_that_pass_on_its_state():
+    @triton.jit
+    def unrolled(x, out, n, rounds):
+        i = tl.arange(0, 16)
+        block, total = tl.zeros((16,), tl.float32), 0.0
+        for _ in range(rounds):
+            for u in tl.static_range(26):
+                block = tl.load(x + u * 16 + i, i < n, 1.0) - block
+                total += tl.sum(block)
+                tl.store(out + u * 16 + i, block + total)
+
+    x, out = np.random.default_rng(0).integers(0, 9, (26, 16)).astype("f4"), np.zeros((26, 16), "f4")
+    assert "@unrolled.part" in unrolled[(1,)](x, out, 11, 2).asm["llvm-ir"]
+    block, total, expected = 0, 0, []
+    for row in [*np.where(np.arange(16) < 11, x, 1)] * 2:
+        block = row - block
+        total += block.sum()
+        expected.append(block + total)
+    np.testing.assert_array_equal(out, expected[26:])

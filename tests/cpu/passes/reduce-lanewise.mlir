@@ -50,3 +50,19 @@ tt.func @kernel(%x: tensor<128xf32>) {
   }) : (tensor<128xf32>) -> f32
   tt.return
 }
+
+// CASE: a maximum that keeps a NaN, as Inductor writes it, is one operation
+tt.func @kernel(%x: tensor<128xf32>) {
+  %largest = "tt.reduce"(%x) <{axis = 0 : i32}> ({
+  ^bb0(%a: f32, %b: f32):
+    %is_larger = arith.cmpf ogt, %a, %b : f32
+    %is_nan = arith.cmpf une, %a, %a : f32
+    %wins = arith.ori %is_larger, %is_nan : i1
+    %larger = arith.select %wins, %a, %b : f32
+    tt.reduce.return %larger : f32
+  }) : (tensor<128xf32>) -> f32
+  tt.return
+}
+// CHECK:   arith.maximumf
+// COUNT-0: arith.select
+// COUNT-1: "tt.reduce"(

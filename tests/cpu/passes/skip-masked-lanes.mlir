@@ -52,6 +52,27 @@ func.func @masked_load(%x: memref<f32>, %n: index, %padding: f32, %y: memref<f32
   return
 }
 
+// CASE: a store that may change the load is tested for overlap
+!prefix = memref<?xf32, strided<[1]>>
+func.func @masked_load(%x: memref<f32>, %n: index, %padding: f32, %y: memref<f32>) {
+  %buffer = memref.alloc() : memref<128xf32>
+  linalg.fill ins(%padding : f32) outs(%buffer : memref<128xf32>)
+  %view = memref.reinterpret_cast %x to offset: [0], sizes: [%n], strides: [1] : memref<f32> to !prefix
+  %part = memref.subview %buffer[0] [%n] [1] : memref<128xf32> to !prefix
+  memref.copy %view, %part : !prefix to !prefix
+  %cell = memref.reinterpret_cast %y to offset: [0], sizes: [], strides: [] : memref<f32> to memref<f32>
+  memref.store %padding, %cell[] : memref<f32>
+  %out = memref.alloc() : memref<128xf32>
+  linalg.map { math.exp } ins(%buffer : memref<128xf32>) outs(%out : memref<128xf32>)
+  return
+}
+// CHECK: %is_apart = arith.ori
+// CHECK: %source = arith.select %is_apart
+// CHECK: scf.if
+// CHECK:   memref.copy
+// CHECK: memref.store
+// CHECK: linalg.generic ... ins(%source :
+
 // CASE: a short block
 // UNCHANGED: Below 128 lanes, a loop of unknown length costs more than the padding does.
 !prefix = memref<?xf32, strided<[1]>>

@@ -11,9 +11,7 @@ func.func @store(%out: memref<f32>, %value: f32) {
 }
 // CHECK:      %target = memref.reinterpret_cast %out
 // CHECK:      linalg.fill ins(%value : f32) outs(%target :
-// CHECK-NEXT: %never = arith.constant false
-// CHECK-NEXT: scf.if %never {
-// CHECK-NEXT:   memref.copy
+// COUNT-0:    memref.copy
 
 // CASE: a block made from another argument is tested for overlap
 !block = memref<8xf32, strided<[1]>>
