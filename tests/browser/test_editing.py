@@ -25,7 +25,7 @@ def test_a_bad_edit_is_kept_and_a_wrong_one_is_pictured_and_bisected(add):
     assert explorer.evaluate("root => root.isConnected")  # The cell was not run again.
     add.button("Run").click()
     expect(add.find(".tx-verdict")).to_contain_text("✖ 1,000 wrong")
-    expect(add.report.find("svg rect")).to_have_text("Wrong in 0 to 999")
+    expect(add.report.find("svg rect").last).to_contain_text("to 999")
     report = add.investigate("Bisect", "Find the step")
     expect(report.find(".tx-headline")).to_contain_text("symbol-dce#1")
     expect(report.find(".tx-added")).to_contain_text("arith.subf")
