@@ -78,7 +78,7 @@ def _call_once(
     usual: Callable[..., Any], model: Any, example_inputs: Any = (), *args: Any, **kwargs: Any
 ) -> float:
     """The script ends by timing a hundred calls."""
-    if kwargs.get("device", "cuda") != "cuda":
+    if not kwargs.get("device", "cuda").startswith("cuda"):
         return float(usual(model, example_inputs, *args, **kwargs))
     model(*example_inputs)
     return math.nan
