@@ -50,6 +50,10 @@ class Host:
 
     def notes(self, has_launches: bool) -> list[str]:
         notes = list(filter(None, [self._mapping.notice]))
+        notes += [
+            f"The GPU's code for {operator} stopped, so later launches in it are missing. {error}"
+            for operator, error in self._mapping.stopped.items()
+        ]
         if self._stand_in:
             notes += self._stand_in.notes
         elif has_launches and self._target not in ("cpu", self._gpu):

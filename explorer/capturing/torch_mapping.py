@@ -7,11 +7,12 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from explorer.capturing.torch_operators import call_as_on_gpu, is_written_for_gpu
 from explorer.triton_adapter.patching import on_import, wrapping
 
 _MAPPED = 'device="cuda", .cuda(), .to("cuda") and is_cuda'
@@ -28,6 +29,9 @@ class CudaMapping:
     used: bool = False
     is_in_force: bool = False
     denied: bool = False  # Whether host code heard that a tensor is not on a GPU.
+    stopped: dict[str, str] = field(
+        default_factory=dict
+    )  # Errors, of operators that gave way to their fakes.
 
     @property
     def notice(self) -> str | None:
@@ -136,6 +140,18 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
         is_ours = defaults.CURRENT_DEVICE is cuda_by_default
         return is_ours and named.get("device") is None and function in defaults._device_constructors()
 
+    def operate(mode: Any, operator: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        """Its code may need values, or a CUDA extension. Its fake then lets a look go on."""
+        mapping.used = True
+        try:
+            return call_as_on_gpu(torch, operator, args, named, mode, mapping.runs)
+        except Exception as error:
+            if mapping.runs:
+                raise
+            result = mixing(operator, args, named)
+            mapping.stopped[str(operator)] = f"{type(error).__name__}: {error}"
+            return result
+
     def is_faking() -> bool:
         return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
 
@@ -159,6 +175,8 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
                 return args[0]
             if not mapping.runs and is_on_the_default_device(function, named):
                 named = {**named, "device": "cuda"}
+            if is_written_for_gpu(torch, function, mapping.runs) and not is_faking():
+                return operate(self, function, args, named)
             if named.get("pin_memory"):
                 named = {**named, "pin_memory": False}
             places = [named.get("device"), *(args[:2] if function in takes_device else ())]
