@@ -30,7 +30,9 @@ from explorer.triton_adapter.backends import TRITON_FOLDER
 from explorer.variants.variant import Variant
 
 SCRIPT, PAGE, FOR_TRITON_OPT = "reproducer.py", "reproducer.md", "reproducer.mlir"
-_OURS = (SCRIPT, PAGE, FOR_TRITON_OPT, *(f"reproducer.{kind}" for kind in ("ttir", "ttgir", "llir", "ptx")))
+METADATA = "reproducer.json"
+_INPUTS = tuple(f"reproducer.{kind}" for kind in ("ttir", "ttgir", "llir", "ptx"))
+_OURS = (SCRIPT, PAGE, FOR_TRITON_OPT, METADATA, *_INPUTS)
 # Runs the script where none of our modules can be imported.
 _WITHOUT_US = """
 import resource, runpy, sys
@@ -169,6 +171,8 @@ def _fails_alike(variant: Variant, script: stock.Script, symptom: Symptom) -> bo
 def _write(place: Path, failing: Failing, script: stock.Script, symptom: Symptom, size: str) -> Reproducer:
     variant, last = failing.variant, failing.steps[-1]
     files = {SCRIPT: script.code, script.input: script.text}
+    if script.target and script.input in _INPUTS:
+        files[METADATA] = stock.metadata(script, variant.name, variant.compiler.triton)
     before = failing.trace.before(last.id)
     if (trailer := _trailer(failing)) and script.input != FOR_TRITON_OPT:
         files[FOR_TRITON_OPT] = (before if " loc(" in script.text else _without_locations(before)) + trailer

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import pprint
 from collections.abc import Iterable, Mapping
@@ -19,6 +20,7 @@ from explorer.triton_adapter.whole_stages import WholeStage
 
 HEAD = '"""Shows a failure of Triton\'s compiler. It needs no GPU."""\n'
 
+_USUAL_WARPS = 4
 _OPENING = """
 import os
 from pathlib import Path
@@ -159,6 +161,13 @@ def trailer(action: Action) -> str:
     """What makes the input of some passes a reproducer for `triton-opt --run-reproducer`."""
     pipeline = pipeline_of(action)
     return _TRAILER.format(pipeline=f"builtin.module({pipeline})".replace('"', r"\22")) if pipeline else ""
+
+
+def metadata(script: Script, name: str, version: str) -> str:
+    """The JSON that Triton's cache would keep beside the script's input, which names no target itself."""
+    assert script.target
+    facts = {"name": name, "target": vars(script.target), "triton_version": version}
+    return json.dumps({**facts, "num_warps": _USUAL_WARPS, **script.setting.options}, default=str) + "\n"
 
 
 def environment() -> dict[str, str]:

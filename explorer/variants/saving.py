@@ -220,7 +220,7 @@ def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
 
 def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
     if _MANIFEST not in archive.namelist():
-        raise _Refused("is a zip file, but not a saved exploration.")
+        raise _Refused("is a zip file, but not a saved exploration. If it holds IR, unpack it first.")
     arrays = [member.file_size for member in archive.filelist if member.filename.startswith("arrays/")]
     texts = [member.file_size for member in archive.filelist if not member.filename.startswith("arrays/")]
     if max(texts) > SIZE_LIMIT or sum(texts) > _TEXT_LIMIT or sum(arrays) > _ARRAY_LIMIT:

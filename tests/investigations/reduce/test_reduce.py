@@ -75,8 +75,9 @@ def test_its_reproducer_fails_with_stock_triton_and_passes_with_the_fix(crash, r
     assert run_alone(report.folder).stdout.endswith("It did not fail.\n")
     assert "- Triton: 3.6.0" in report.page and "tritongpu-remove-layout-conversions" in report.page
     assert not any("crashes.py" in (report.folder / name).read_text() for name in report.files)
-    (opened,) = explorer.open(report.folder / "reproducer.mlir")
-    assert CHECK in under_3_6(opened).error.message
+    for name in ("reproducer.ttir", "reproducer.mlir"):
+        (opened,) = explorer.open(report.folder / name)
+        assert opened.target == "cuda:90" and CHECK in under_3_6(opened).error.message
 
 
 def test_the_time_limit_is_noted_and_the_ir_still_fails(crash):
