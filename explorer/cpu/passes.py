@@ -116,6 +116,7 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
     yield _ours(
         "contract-fma", "optimise.fastmath:contract_fma", enabled=options.enable_fp_fusion, optimisation=True
     )
+    yield _ours("interleave-long-loops", "optimise.interleaving:interleave_long_loops", options.arch, **fast)
     yield _upstream("expand-strided-metadata")
     yield _upstream("convert-scf-to-cf")
     for dialect in ("arith", "math", "complex", "vector", "index"):
