@@ -58,4 +58,6 @@ def _elements(operation: Operation) -> int:
 
 
 def _amount(operation: Operation) -> int:
+    if operation.name in ("memref.store", "tensor.extract"):  # One lane of a sweep, with its block's type.
+        return operation.repeats
     return _elements(operation) * operation.repeats

@@ -86,13 +86,19 @@ def fetch(x, ids, out, n, CURED: tl.constexpr):
 @pytest.mark.versions
 def test_each_scalar_access_has_its_cause_and_its_cure():
     launch, ids = explore(fetch)[(1,)], np.zeros(16, np.int32)
-    findings = found(launch(X, ids, X.copy(), 12, False), "scalar-access")
+    findings = found(launch(X, ids, X.copy(), 12, False).without("sweep-contiguous-runs"), "scalar-access")
     causes = {"ids + i": "from memory", "i // n": "`n` is 12", "tl.minimum": "clamped", "== 0)": "not a box"}
     for fragment, cause in causes.items():
         assert any(each.line == line_of(fetch, fragment) and cause in each.message for each in findings)
     assert not launch(X, ids, X.copy(), 12, True).explain().findings
 
 
+def test_a_load_that_is_swept_in_runs_is_no_finding():
+    findings = found(explore(fetch)[(1,)](X, np.zeros(16, np.int32), X.copy(), 12, False), "scalar-access")
+    assert {each.line for each in findings} == {line_of(fetch, "tl.minimum"), line_of(fetch, "== 0)")}
+
+
 def test_a_guard_that_holds_is_no_finding():
-    findings = found(explore(fetch)[(1,)](X, np.zeros(16, np.int32), X.copy(), 512, False), "scalar-access")
+    launched = explore(fetch)[(1,)](X, np.zeros(16, np.int32), X.copy(), 512, False)
+    findings = found(launched.without("sweep-contiguous-runs"), "scalar-access")
     assert findings and line_of(fetch, "i // n") not in {each.line for each in findings}
