@@ -26,6 +26,8 @@ class Host:
         self._stand_in = (
             StandIn(card, runs, self._mapping, callers_of_the_block()) if card and stands_in else None
         )
+        if self._stand_in:
+            self._mapping.is_probe = self._stand_in.is_better_refused
 
     @property
     def has_gpu(self) -> bool:
@@ -49,11 +51,7 @@ class Host:
         return self._stand_in.surroundings() if self._stand_in else nullcontext
 
     def notes(self, has_launches: bool) -> list[str]:
-        notes = list(filter(None, [self._mapping.notice]))
-        notes += [
-            f"The GPU's code for {operator} stopped, so later launches in it are missing. {error}"
-            for operator, error in self._mapping.stopped.items()
-        ]
+        notes = self._mapping.notes
         if self._stand_in:
             notes += self._stand_in.notes
         elif has_launches and self._target not in ("cpu", self._gpu):

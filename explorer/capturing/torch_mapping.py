@@ -16,6 +16,10 @@ from explorer.capturing.torch_operators import call_as_on_gpu, is_written_for_gp
 from explorer.triton_adapter.patching import on_import, wrapping
 
 _MAPPED = 'device="cuda", .cuda(), .to("cuda") and is_cuda'
+_NO_AUTOCAST = (
+    'torch.autocast("cuda") stayed off, so a kernel may have wider types here than on a GPU. '
+    "Convert the model and its inputs yourself."
+)
 LARGEST_IN_MEMORY = 16 * 2**20  # Bytes. With nothing to run, a larger CUDA tensor is made on the meta device.
 
 
@@ -29,13 +33,21 @@ class CudaMapping:
     used: bool = False
     is_in_force: bool = False
     denied: bool = False  # Whether host code heard that a tensor is not on a GPU.
-    stopped: dict[str, str] = field(
-        default_factory=dict
-    )  # Errors, of operators that gave way to their fakes.
+    lost_autocast: bool = False
+    stopped: dict[str, str] = field(default_factory=dict)  # By operator, why it gave way to its fake.
+    # Whether a frame is only probing for a GPU, and is better off with torch's usual error.
+    is_probe: Callable[[FrameType], bool] = lambda frame: False
 
     @property
-    def notice(self) -> str | None:
-        return f"There is no GPU here, so {_MAPPED} stood for the CPU." if self.used else None
+    def notes(self) -> list[str]:
+        return [
+            *[f"There is no GPU here, so {_MAPPED} stood for the CPU."] * self.used,
+            *[_NO_AUTOCAST] * self.lost_autocast,
+            *(
+                f"The GPU's code for {operator} stopped, so later launches in it are missing. {error}"
+                for operator, error in self.stopped.items()
+            ),
+        ]
 
 
 @contextmanager
@@ -58,8 +70,20 @@ def mapped(torch: Any, mapping: CudaMapping) -> Iterator[None]:
         with mode:
             return apply(*args)
 
+    def autocast(
+        usual: Callable[..., None], self: Any, device_type: str, dtype: Any = None, *args: Any, **named: Any
+    ) -> None:
+        mapping.lost_autocast |= device_type == "cuda" and bool(
+            args[0] if args else named.get("enabled", True)
+        )
+        usual(self, device_type, dtype, *args, **named)
+
     try:
-        with mode, wrapping(torch.autograd.function.BackwardCFunction, "apply", backward_in_mode):
+        with (
+            mode,
+            wrapping(torch.autograd.function.BackwardCFunction, "apply", backward_in_mode),
+            wrapping(torch.autocast, "__init__", autocast),
+        ):
             yield
     except Exception as error:
         if message := _line_to_change(error, Path(torch.__file__).parent):
@@ -71,6 +95,13 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
     importlib.import_module("torch.utils._device")
     tensor, cuda_by_default = torch.Tensor, torch.device("cpu")
     takes_device = (torch.device, tensor.to, torch._C._nn._parse_to)
+    makes_alike = (
+        tensor.new_empty,
+        tensor.new_empty_strided,
+        tensor.new_zeros,
+        tensor.new_ones,
+        tensor.new_full,
+    )
     about_the_device = (
         tensor.is_cuda.__get__,
         tensor.device.__get__,
@@ -132,13 +163,16 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
         args, named = tree_map_only(tensor, lambda x: x if x.is_meta else ToMeta.apply(x), (args, named))
         return function(*args, **named)
 
-    def is_on_the_default_device(function: Callable[..., Any], named: Mapping[str, Any]) -> bool:
+    def implies_cuda(function: Callable[..., Any], device: Any) -> bool:
         """Torch may add its default device before this mode sees a call, or after."""
-        if named.get("device") is cuda_by_default:
-            return True
+        if device is not None:
+            return device is cuda_by_default
         defaults = torch.utils._device
         is_ours = defaults.CURRENT_DEVICE is cuda_by_default
-        return is_ours and named.get("device") is None and function in defaults._device_constructors()
+        return function in makes_alike or (is_ours and function in defaults._device_constructors())
+
+    def is_probe(caller: FrameType) -> bool:
+        return not (mapping.all_are_cuda or mapping.used) and mapping.is_probe(caller)
 
     def operate(mode: Any, operator: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
         """Its code may need values, or a CUDA extension. Its fake then lets a look go on."""
@@ -168,12 +202,15 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
                 if function is tensor.to:
                     args = ["cpu" if is_cuda(value) else value for value in args]
                 return function(*args, **named)
+            caller = _caller(sys._getframe())
             if function in about_the_device:
-                return answer(function, args[0]) if is_the_users(_caller()) else function(*args)
+                return answer(function, args[0]) if is_the_users(caller) else function(*args)
             if function is tensor.cuda or function is tensor.pin_memory:
+                if is_probe(caller):
+                    return function(*args, **named)
                 mapping.used = True
                 return args[0]
-            if not mapping.runs and is_on_the_default_device(function, named):
+            if not mapping.runs and implies_cuda(function, named.get("device")):
                 named = {**named, "device": "cuda"}
             if is_written_for_gpu(torch, function, mapping.runs) and not is_faking():
                 return operate(self, function, args, named)
@@ -184,7 +221,9 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
             if not (by_index or any(map(is_cuda, places))):
                 return function(*args, **named) if mapping.runs else mixing(function, args, named)
             is_only_a_name = function is torch.device and mapping.names_the_card
-            if (is_only_a_name and is_the_users(_caller())) or (not mapping.runs and is_faking()):
+            if (is_only_a_name and is_the_users(caller)) or (not mapping.runs and is_faking()):
+                return function(*args, **named)
+            if function is not torch.device and is_probe(caller):
                 return function(*args, **named)
             mapping.used = True
             if function is torch.device and module_of(sys._getframe(1)) == "torch.utils._device":
@@ -194,9 +233,8 @@ def _mode(torch: Any, mapping: CudaMapping) -> Any:
     return CudaOnCpu()
 
 
-def _caller() -> FrameType:
+def _caller(frame: FrameType) -> FrameType:
     """Of the torch function that a mode is handling. Other modes may have passed it on."""
-    frame = sys._getframe(1)
     while frame.f_code.co_name == "__torch_function__" and frame.f_back:
         frame = frame.f_back
     return frame

@@ -28,6 +28,7 @@ _OF_A_GPU = {
     "do_bench_cudagraph",
     "proton",
 }
+_NO_GPU_ERRORS = ("AssertionError", "RuntimeError", "Exception", "BaseException")
 WITHOUT_KERNELS = {*sys.stdlib_module_names, "torch", "numpy", "explorer", "IPython", "pytest", "triton"}
 _TRITONS_ASSEMBLY = "triton.language.extra."  # Such as `cuda.gdc_wait` and `cuda.globaltimer`.
 
@@ -69,14 +70,21 @@ def has_cpu_branch(frame: FrameType) -> bool:
 
 
 def is_in_try(frame: FrameType) -> bool:
-    """Whether the frame's present line has an `except` round it."""
+    """Whether the frame's present line has an `except` round it that takes torch's error for no GPU."""
     return frame.f_lineno in _lines_in_try(_tree_of(frame))
 
 
 @functools.lru_cache(maxsize=32)
 def _lines_in_try(tree: ast.AST) -> set[int]:
-    bodies = (node.body for node in ast.walk(tree) if isinstance(node, ast.Try) and node.handlers)
+    tries = (node for node in ast.walk(tree) if isinstance(node, ast.Try))
+    bodies = (node.body for node in tries if any(map(_takes_torchs_error, node.handlers)))
     return {line for body in bodies for statement in body for line in _lines_of(statement)}
+
+
+def _takes_torchs_error(handler: ast.ExceptHandler) -> bool:
+    return not handler.type or any(
+        getattr(part, "id", None) in _NO_GPU_ERRORS for part in ast.walk(handler.type)
+    )
 
 
 def _tree_of(frame: FrameType) -> ast.AST:

@@ -108,10 +108,13 @@ def test_host_code_with_a_branch_for_the_cpu_takes_it_while_launches_run():
         assert dtype() == "fp16"
 
 
-def test_a_probe_that_catches_torchs_error_still_gets_it_if_the_card_would_lead_to_assembly():
+@pytest.mark.parametrize("way", ["capability", "method", "device"])
+def test_a_probe_that_catches_torchs_error_still_gets_it_if_the_card_would_lead_to_assembly(way):
     def is_hopper():
         try:
-            return torch.cuda.get_device_capability() >= (9, 0)
+            if way == "capability":
+                return torch.cuda.get_device_capability() >= (9, 0)
+            return (torch.ones(1).cuda() if way == "method" else torch.ones(1, device="cuda")).is_cuda
         except (AssertionError, RuntimeError):
             return False
 
@@ -119,6 +122,29 @@ def test_a_probe_that_catches_torchs_error_still_gets_it_if_the_card_would_lead_
     with capture("cuda:90") as found:
         negate[(1,)](x, IN_PTX=is_hopper())
     assert x.item() == -1 and "raised its usual error" in found.notes[0]
+
+
+def test_an_except_for_the_kernels_error_is_no_probe():
+    with capture("cuda:90"):
+        try:
+            negate[(1,)](torch.ones(1, device="cuda"), IN_PTX=True)
+        except KernelError as error:
+            message = str(error)
+    assert "run=False" in message
+
+
+@pytest.mark.filterwarnings("ignore:.*autocast")
+@pytest.mark.parametrize("enabled", [True, False])
+def test_an_autocast_that_stays_off_is_noted(enabled):
+    with capture("cuda:90", run=False) as found, torch.autocast(device_type="cuda", enabled=enabled):
+        assert (torch.ones(1, 1, device="cuda") @ torch.ones(1, 1, device="cuda")).dtype == torch.float32
+    assert any("wider types" in note for note in found.notes) == enabled
+
+
+def test_a_large_tensor_made_from_a_small_one_costs_no_memory():
+    with capture("cuda:90", run=False):
+        small = torch.ones(1, device="cuda")
+        assert small.new_zeros(2**40).is_meta and small.new_full((2,), 3).tolist() == [3, 3]
 
 
 def test_a_scripts_own_fake_is_left_in_place(monkeypatch):

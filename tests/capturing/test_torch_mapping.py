@@ -24,7 +24,7 @@ pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="nothing is ma
 def test_cuda_tensors_are_made_on_the_cpu_and_the_user_is_told(make):
     with cuda_on_cpu() as mapping:
         x = make()
-        assert "no GPU" in mapping.notice
+        assert "no GPU" in mapping.notes[0]
         assert x.is_cuda and x.device == torch.device("cuda:0")
     assert x.tolist() == [1, 1, 1] and not x.is_cuda
 
@@ -34,7 +34,7 @@ def test_code_that_never_asks_for_cuda_gets_no_notice():
     with cuda_on_cpu() as mapping:
         model(torch.ones(2)).sum().backward()
         torch.optim.Adam(model.parameters()).step()
-    assert mapping.notice is None
+    assert not mapping.notes
 
 
 def test_a_custom_backward_is_mapped_too():
