@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
+from dataclasses import replace
+
 from explorer.investigations.base import TIME_LIMIT, Input, Question, investigation
-from explorer.investigations.values import choosing, nans
-from explorer.investigations.values.arrays import element_name
+from explorer.investigations.values import nans
 from explorer.investigations.values.births import FirstNan
-from explorer.investigations.values.choosing import OUTSIDE, Choice
+from explorer.investigations.values.choosing import OUTSIDE
 from explorer.investigations.values.difference import Difference
 from explorer.investigations.values.findings import DifferenceReport, NanReport, find_difference
-from explorer.investigations.values.launching import inputs_of
-from explorer.investigations.values.recording import Recording, program_name, program_numbered, record
-from explorer.investigations.values.report import Values, View
+from explorer.investigations.values.recording import files_of, record
+from explorer.investigations.values.report import Values
+from explorer.investigations.values.view import View, view_of, view_of_stray, view_of_writer
 from explorer.pipeline import Place
 from explorer.running.specialisation import TIMEOUT
 from explorer.variants.variant import Variant
@@ -66,72 +68,19 @@ def values(
     timeout: float = TIMEOUT,
 ) -> Values:
     """Shows what one program computes: each variable, load and store, on every trip of its loops."""
-    recording = record(variant, program, step, timeout)
-    if element:
-        find = _stray if element == OUTSIDE else _writer
-        recording, choice, remark = find(variant, recording, element, timeout)
-        return Values(recording, variant, View(choice, slice, corner, remark))
-    whole = Values(recording, variant)
-    if place and not place.file:
-        place = Place(next((each.place.file for each in recording.variables if each.place), ""), place.line)
-    series = choosing.choose(recording, whole.kernel, name, place, ir_line)
-    if series is None:
-        asked = choosing.why_missing(recording, name) if name else "Nothing is recorded on that line."
-        return Values(recording, variant, View(problem=asked)) if name or place or ir_line else whole
-    index = series.nearest((trip or 1) - 1) if len(series) else 0
-    return Values(recording, variant, View(Choice(series, index), slice, corner))
-
-
-def _writer(
-    variant: Variant, recording: Recording, element: str, timeout: float
-) -> tuple[Recording, Choice | None, str]:
-    inputs = inputs_of(variant)
-    array, index = choosing.read_element(element, inputs.arrays)
-    name, writer = element_name(array.name, index), choosing.writer_of(recording, array, index)
-    stores = [
-        each for each in recording.accesses if each.kind != "load" and array.name in each.name.split(" or ")
-    ]
-    if writer is None:
-        if not stores:
-            return recording, None, f"No store through {array.name} was recorded."
-        return recording, Choice(stores[-1]), f"Who writes {name} was not followed in this launch."
-    number = writer if writer >= 0 else choosing.nearest_writer(recording, array, index)
-    recording = record(variant, program_numbered(number, inputs.grid), recording.step, timeout)
-    find = choosing.last_write if writer >= 0 else choosing.masked_write
-    choice, who = find(recording, array, index), program_name(recording.program)
-    if writer >= 0:
-        series = choice.series if choice else choosing.recorded_writer(recording, array, index)
-        return recording, choice or Choice(series), f"{name} is written by {who}, at line {series.line}."
-    if choice:
-        return (
-            recording,
-            choice,
-            f"No program writes {name}. At line {choice.series.line}, {who} masks it off.",
-        )
-    store = next(each for each in reversed(recording.accesses) if each.key in {store.key for store in stores})
-    return (
-        recording,
-        Choice(store),
-        f"No program writes {name}. Is the grid too small, or an offset at line {store.line} wrong?",
-    )
-
-
-def _stray(
-    variant: Variant, recording: Recording, _: str, timeout: float
-) -> tuple[Recording, Choice | None, str]:
-    grid = inputs_of(variant).grid
-    for program in dict.fromkeys(
-        [*(program_numbered(each, grid) for each in recording.strays), recording.program]
-    ):
-        recording = record(variant, program, recording.step, timeout)
-        if choice := choosing.first_stray(recording):
-            series = choice.series
-            return (
-                recording,
-                choice,
-                f"At line {series.line}, {program_name(program)} goes outside {series.name}.",
-            )
-    return recording, None, "No access was seen to go outside its array."
+    record_program = functools.partial(record, variant, step=step, timeout=timeout)
+    recording = record_program(program)
+    if element == OUTSIDE:
+        view = view_of_stray(recording, record_program)
+    elif element:
+        view = view_of_writer(recording, element, record_program)
+    elif name or place or ir_line:
+        if place and not place.file:
+            place = Place(files_of(variant)[0], place.line)
+        view = view_of(recording, name, place, ir_line, trip or 1)
+    else:
+        view = View(recording)
+    return Values(replace(view, slice=slice, corner=corner), variant)
 
 
 @investigation("First NaN", Question.RIGHT, "Find it", [_STEP, TIME_LIMIT])

@@ -35,12 +35,12 @@ class Choice:
     lane: tuple[int, ...] | None = None
 
 
-def named(recording: Recording, kernel: str, name: str) -> list[Series]:
+def named(recording: Recording, name: str) -> list[Series]:
     """The kernel's own variable comes before a function's, and an assignment before a parameter."""
     if name.startswith("%"):
         return [each for each in recording.values if each.name == name]
     found = [each for each in recording.variables if name in (each.name, f"{each.function}.{each.name}")]
-    found = [each for each in found if each.function == kernel] or found
+    found = [each for each in found if each.function == recording.kernel] or found
     return [each for each in found if each.kind != "parameter"] or found
 
 
@@ -69,39 +69,48 @@ def why_missing(recording: Recording, name: str) -> str:
     return f"{unknown} Descriptors, block pointers and constants other than parameters are not recorded."
 
 
-def choose(
-    recording: Recording, kernel: str, name: str | None, place: Place | None, ir_line: int | None
-) -> Series | None:
-    """A name that is only read at `place` is the one last assigned, or defined, above it."""
-    at_place = [each for each in (*recording.accesses, *recording.variables) if place and each.place == place]
-    kind, _, array = (name or "").partition(" ")
+def _typed(series: Series) -> str:
+    return f"{series.kind} {series.name}" if series.kind in ACCESSES else series.name
+
+
+def _at(recording: Recording, place: Place | None) -> list[Series]:
+    return [each for each in (*recording.accesses, *recording.variables) if place and each.place == place]
+
+
+def name_for(recording: Recording, series: Series) -> str:
+    """What `choose` finds it by. The second load from x on a line is "load x@2"."""
+    alike = [each for each in _at(recording, series.place) if _typed(each) == _typed(series)]
+    return _typed(series) + (f"@{alike.index(series) + 1}" if series in alike[1:] else "")
+
+
+def choose(recording: Recording, name: str | None, place: Place | None, ir_line: int | None) -> Series | None:
+    """A name that is only read at `place` or `ir_line` is the one last assigned, or defined, above it."""
+    at_place = _at(recording, place)
     if not name:
         at_line = [each for each in recording.values if each.ir_line == ir_line]
         return next(iter(at_line or at_place[::-1]), None)
     if name.startswith("%"):
-        found = named(recording, kernel, name) or named(recording, kernel, f"{name}#0")
-        return next(
-            reversed([each for each in found if each.ir_line <= (ir_line or 0)]), next(iter(found), None)
-        )
-    accesses = [
-        each
-        for each in recording.accesses
-        if kind in ACCESSES and each.kind.startswith(kind) and array in ("", each.name)
+        found = named(recording, name) or named(recording, f"{name}#0")
+        defined = [each for each in found if each.ir_line <= (ir_line or 0)]
+        return next(iter(defined[::-1] or found), None)
+    here = [
+        each for each in at_place if name in (name_for(recording, each), each.kind in ACCESSES and each.kind)
     ]
-    if here := [each for each in at_place if each.name == name and each.kind not in ACCESSES]:
-        return here[-1]
+    accesses = [each for each in recording.accesses if name in (_typed(each), each.kind)]
+    return next(
+        iter(here or _assigned_above(recording, name, place) or named(recording, name) or accesses), None
+    )
+
+
+def _assigned_above(recording: Recording, name: str, place: Place | None) -> list[Series]:
+    """In the function that `place` is in, the nearest first."""
     above = [
         each
         for each in recording.variables
-        if place and each.place and each.place.file == place.file and each.place <= place
+        if place and each.place and Place(place.file, 0) < each.place <= place
     ]
-    function = max(above, key=lambda each: each.place or ()).function if above else None
-    if earlier := [each for each in above if (each.function, each.name) == (function, name)]:
-        return max(earlier, key=lambda each: each.place or ())
-    return next(
-        iter([each for each in accesses if each in at_place] or named(recording, kernel, name) or accesses),
-        None,
-    )
+    above.sort(key=lambda each: each.place or (), reverse=True)
+    return [each for each in above if (each.function, each.name) == (above[0].function, name)]
 
 
 def read_element(text: str, arrays: Sequence[Array]) -> tuple[Array, tuple[int, ...]]:

@@ -152,7 +152,8 @@ def _tables(code: Code, parameters: dict[Value, Array], programs: int, start: in
     """Only those that will be whole, so that an empty cell means that no program came."""
     found: dict[tuple[Value | None, bool], list[Operation]] = {}
     for operation in (each for each in code.steps() if memory.access_kind(each) or memory.written_by(each)):
-        for root in memory.roots_of(operation.operands[0], parameters) or [None]:
+        roots: Sequence[Value | None] = memory.roots_of(operation.operands[0], parameters)
+        for root in roots or [None]:
             found.setdefault((root, bool(memory.written_by(operation))), []).append(operation)
     # In a function that is not inlined, an array's address is not known.
     signing, room = {each for each in code.steps(code.entry) if memory.access_kind(each)}, MOST_SIGNED

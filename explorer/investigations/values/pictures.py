@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -219,10 +219,12 @@ def tiling_picture(
     programs: np.ndarray,
     chosen: int,
     caption: str,
-    link: Callable[[int], dict[str, str]],
-    name: Callable[[int], str],
+    tile: Callable[[int], tuple[str, dict[str, str]]],
 ) -> Html:
-    """Each element in its program's colour. A pixel is blank if any of its elements has none."""
+    """Each element in its program's colour. A pixel is blank if any of its elements has none.
+
+    `tile` gives a program's name, and the attributes of a link to it.
+    """
     shape = _as_matrix(array)
     owners = laid_over(array, programs).reshape(shape)
     grid = _pooled(owners, np.minimum, (_PIXELS[0], 2 * _PIXELS[1]))
@@ -231,13 +233,10 @@ def tiling_picture(
     )
     pixels = np.array(_TILES, np.uint8)[grid % len(_TILES)]
     pixels[grid == chosen], pixels[grid < 0] = _COLOURS["touched"], _COLOURS["empty"]
-    areas: Sequence[tuple[int, ...]] = [each for each in rectangles(grid) if each[4] >= 0]
-    links = [
-        tag(
-            "rect.tx-window", tag("title", name(number)), x=x, y=y, width=width, height=height, **link(number)
-        )
-        for y, x, height, width, number in (areas if len(areas) <= _MOST_LINKS else ())
-    ]
+    areas, links = [each for each in rectangles(grid) if each[4] >= 0], []
+    for y, x, height, width, number in areas if len(areas) <= _MOST_LINKS else []:
+        name, link = tile(number)
+        links.append(tag("rect.tx-window", tag("title", name), x=x, y=y, width=width, height=height, **link))
     picture = stretched_svg(
         "svg.tx-picture", [bitmap(pixels, grid.shape), links], grid.shape, size_for(shape, 250), caption
     )

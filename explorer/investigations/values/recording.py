@@ -52,9 +52,9 @@ class Fault:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
+    kernel: str
     program: Program
     step: str
-    stage: str
     target: str  # What ran it.
     variables: Sequence[Series]
     values: Sequence[Series]
@@ -212,47 +212,40 @@ def _record(machine: Machine, kept: _Kept, step: str, program: Program) -> Recor
     number = number_of(program, machine.inputs.grid)
     with jobs.task(3) as report:
         report("Instrumenting", 0)
-        prepared = kept.prepared.get(step) or _prepare(variant, step)
-        kept.prepared[step] = prepared
+        prepared = kept.prepared[step] = kept.prepared.get(step) or _prepare(variant, step)
         report("Recording the variables", 1)
-        run = machine.run(
-            prepared.marked or prepared.shown, number, prepared.owners is None, alone=prepared.crashes
-        )
-        named, prepared.crashes = Reader(run, files), not run.is_complete  # Each crash costs a worker.
+        plan = prepared.marked or prepared.shown
+        runs = [machine.run(plan, number, survey=prepared.owners is None, alone=prepared.crashes)]
+        prepared.crashes = not runs[0].is_complete  # Each crash costs a worker.
         report("Recording the IR's values", 2)
-        shown = (
-            Reader(machine.run(prepared.shown, number, alone=prepared.crashes), files)
-            if prepared.marked
-            else named
-        )
+        if prepared.marked:
+            runs.append(machine.run(prepared.shown, number, alone=prepared.crashes))
+    named, shown = Reader(runs[0], files), Reader(runs[-1], files)
     if prepared.owners is None:
         owners = _owners(named)
         prepared.strays = tuple(int(each.outside) for each in owners.values() if each.outside >= 0)
         prepared.owners = owners if named.run.is_complete else {}
-    runs = list(dict.fromkeys([named.run, shown.run]))
-    found = named.variables(prepared.variables, prepared.removed)
-    notes = [*notes_on_machine(machine), *prepared.notes, *_left_out(runs)]
+    slots = (visit.slot for run in runs for visits in run.log.visits.values() for visit in visits)
     return Recording(
-        program,
-        step,
-        shown.code.stage,
-        machine.specialisation.target.name,
-        found,
-        shown.values(),
-        named.accesses() if named.run.plan.wanted.owners else [],
-        prepared.owners,
-        prepared.strays,
-        tuple(notes),
-        tuple(dict.fromkeys(doubt for run in runs for doubt in doubts_about(run, machine, step))),
-        fault_in(named, machine),
-        prepared.is_located,
-        machine.inputs,
-        named.run.result,
-        prepared.history,
-        shown.code.text,
-        prepared.lost,
-        sum(visit.slot.size for run in runs for visits in run.log.visits.values() for visit in visits)
-        + sum(region.size for region in named.run.result.written.values()),
+        kernel=next((each.name for each in variant.origin.sources), variant.program.name),
+        program=program,
+        step=step,
+        target=machine.specialisation.target.name,
+        variables=named.variables(prepared.variables, prepared.removed),
+        values=shown.values(),
+        accesses=named.accesses() if plan.wanted.owners else [],
+        owners=prepared.owners,
+        strays=prepared.strays,
+        notes=(*notes_on_machine(machine), *prepared.notes, *_left_out(runs)),
+        warnings=tuple(dict.fromkeys(doubt for run in runs for doubt in doubts_about(run, machine, step))),
+        fault=fault_in(named, machine),
+        is_located=prepared.is_located,
+        inputs=machine.inputs,
+        result=named.run.result,
+        history=prepared.history,
+        text=shown.code.text,
+        lost=prepared.lost,
+        size=sum(each.size for each in (*slots, *named.run.result.written.values())),
     )
 
 

@@ -48,8 +48,10 @@ def _range(data: np.ndarray) -> str:
     )
 
 
-def summarise(series: Series, snapshot: Snapshot) -> str:
+def summarise(series: Series, snapshot: Snapshot | None) -> str:
     """Its range, and what is special in it. Masked lanes are only counted."""
+    if snapshot is None:
+        return "not reached"
     data = np.asarray(snapshot.data)
     kept = data[snapshot.active]
     if data.dtype == bool and data.shape:

@@ -108,6 +108,20 @@ def test_an_element_written_through_another_argument_is_not_called_unwritten():
 
 
 @triton.jit
+def differences(x, out):
+    tl.store(out, tl.load(x + 1) - tl.load(x))
+
+
+def test_each_of_two_loads_on_a_line_has_its_own_link():
+    ex = explore(differences)[(1,)](X, np.zeros(1, np.float32))
+    assert [show(ex, **each).chosen["data"] for each in links(show(ex).drawer_html()) if "name" in each] == [
+        1,
+        0,
+        0,
+    ]
+
+
+@triton.jit
 def cubes(out):
     cube = tl.reshape(tl.arange(0, 64), (4, 4, 4))
     tl.store(out, tl.sum(cube))
