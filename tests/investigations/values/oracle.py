@@ -37,6 +37,10 @@ def store(pointer, values, mask=None):
     pointer.memory[pointer.start + offsets[mask]] = values[mask]
 
 
+def largest(block, axis=None):
+    return np.asarray(np.max(block, axis)).view(Tensor)
+
+
 class Logging(ast.NodeTransformer):
     def logs(self, target):
         names = [each.id for each in ast.walk(target) if isinstance(each, ast.Name)]
@@ -56,7 +60,7 @@ class Logging(ast.NodeTransformer):
 
 def assignments(source, arguments, constants=(), program=(0, 0, 0)):
     language = SimpleNamespace(
-        **vars(NUMPY_TL) | {"load": load, "store": store},
+        **vars(NUMPY_TL) | {"load": load, "store": store, "max": largest},
         program_id=lambda axis: program[axis],
         cdiv=lambda a, b: -(-a // b),
         zeros=np.zeros,
