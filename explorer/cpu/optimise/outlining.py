@@ -77,7 +77,7 @@ def _outline(ops: Sequence[ir.Operation], function: ir.Operation, name: str) -> 
         for x in outputs
     ]
     types = [x.type for x in inputs], [x.type for x in outputs]
-    with build.before(ops[0]), mlir.call_location():
+    with build.before(ops[-1]), mlir.call_location():  # After the buffers that are made among them.
         call = build.create("func.call", inputs, types[1], callee=ir.FlatSymbolRefAttr.get(name))
     for uses, result in zip(later, call.results, strict=True):
         for user, position in uses:

@@ -45,7 +45,7 @@ def test_every_variable_of_a_middle_program_equals_numpys(name, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GENERATED_KERNELS", 2))))
+@pytest.mark.parametrize("seed", range(2, 2 + int(os.environ.get("GENERATED_KERNELS", 2))))
 def test_every_variable_of_a_random_kernel_equals_numpys(seed, target, tmp_path):
     made = generate(seed, tmp_path)
     # It reaches before its pointers, so all its memory is passed too. Barriers keep a GPU's threads in step.
