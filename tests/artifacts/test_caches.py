@@ -155,7 +155,7 @@ def test_input_past_a_limit_is_refused(stock, tmp_path, monkeypatch):
         (b"", "empty"),
         (b"\x7fELF\0\0", "binary"),
         ("tt.func @f() { tt.return }".encode("utf-16"), "UTF-16"),
-        (gzip.compress(b"tt.func @f() { tt.return }")[:-12], "cut short"),
+        (gzip.compress(b"tt.func @f() { tt.return }", mtime=0)[:-12], "cut short"),
         (b'{"event_type": "launch"}', "no compilation"),
         (b'{"cells": ["tt.func @f() { tt.return }"]}', "This is JSON"),
         (b"// RUN: x\n// -----\n// Nothing.", "lit test"),
