@@ -65,6 +65,24 @@ def test_sass_lists_the_frames_of_an_inlined_call():
 
 
 @triton.jit
+def divide(x, out, n, TWICE: tl.constexpr):
+    offsets = tl.arange(0, 128)
+    values = tl.load(x + offsets) // n
+    if TWICE:
+        values = (values + offsets) // (n + 1)
+    tl.store(out + offsets, values)
+
+
+@pytest.mark.parametrize("twice", [False, True])
+def test_a_routine_of_ptxas_has_the_line_that_calls_it_and_none_if_several_do(twice):
+    x = np.ones(128, np.int64)
+    ex = explore(divide, "cuda:90")[(1,)](x, x.copy(), 7, twice)
+    rows = ex.stages["sass"].splitlines()
+    start = next(at for at, row in enumerate(rows) if row.startswith("$__internal_"))
+    assert set(ex.lines("sass")[start:]) - {None} == (set() if twice else {line_of(divide, "// n")})
+
+
+@triton.jit
 def ratio(x, y, out, n):
     offsets = tl.arange(0, 1024)
     top = tl.load(x + offsets, mask=offsets < n)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from explorer.ir.languages import assembly
@@ -15,6 +16,10 @@ _HEAD = re.compile(r"\s*/\*\w+\*/\s+(?:@!?\w+\s+)?[\w.]+\s+")
 _MARGIN = re.compile(r"^\s+(/\*\w+\*/) {1,13}")
 # //## File "add.py", line 14
 _PLACE = re.compile(r'\s*//## File "([^"]*)", line (\d+)')
+# $__internal_0_$__cuda_sm20_div_s64, as a label or in  CALL.REL.NOINC `($__internal_0_$__cuda_sm20_div_s64) ;
+ROUTINE = re.compile(r"\$__internal_\d+_\$(\w+)")
+# softmax:  or  $softmax$helper:  but not  .L_x_3:
+_FUNCTION = re.compile(r"([\w$][\w.$]*):")
 
 
 def _origins(lines: Sequence[str]) -> list[PlaceChain]:
@@ -22,13 +27,31 @@ def _origins(lines: Sequence[str]) -> list[PlaceChain]:
     origins: list[PlaceChain] = []
     current: PlaceChain = ()
     frames: list[Place] = []
-    for line in lines:
+    routine = ""
+    inside: dict[int, str] = {}
+    calls: dict[str, list[int]] = defaultdict(list)
+    for index, line in enumerate(lines):
+        if function := _FUNCTION.match(line):
+            routine = function[1] if ROUTINE.match(line) else ""
         if frame := _PLACE.match(line):
             frames.append(place_in(frame[1], frame[2]))
         elif frames:
             current, frames = tuple(frames), []
-        origins.append(current if assembly.INSTRUCTION.match(line) else ())
-    return origins
+        is_instruction = assembly.INSTRUCTION.match(line)
+        origins.append(current if is_instruction else ())
+        if is_instruction and routine:
+            inside[index] = routine
+        if "CALL" in line and (called := ROUTINE.search(line)):
+            calls[called[0]].append(index)
+
+    @functools.cache
+    def origin_of(routine: str) -> PlaceChain:
+        """ptxas gives its own routines no place. One has that of its calls, if they all agree."""
+        # Each call is followed only once, so that a routine that calls itself ends.
+        found = {origin_of(inside[at]) if at in inside else origins[at] for at in calls.pop(routine, ())}
+        return found.pop() if len(found) == 1 else ()
+
+    return [origin_of(inside[index]) if index in inside else own for index, own in enumerate(origins)]
 
 
 SASS = Language(

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
-import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from explorer.ir.languages.sass import ROUTINE, SASS
 from explorer.targets.base import LaunchError, Samples
 from explorer.targets.gpu import cupti, driver
 from explorer.targets.gpu.sass_code import SassInstruction, awaited_loads, instructions_in
@@ -21,8 +21,6 @@ GLOBAL_MEMORY = "long_scoreboard"
 # takes one every 2**15 cycles, so a quarter of a second leaves room on the largest card.
 _STRETCH, _PERIOD = 0.25, 15
 _WORTH_A_NOTE = 0.05
-# $__internal_0_$__cuda_sm20_div_s64
-_ROUTINE = re.compile(r"\$__internal_\d+_\$(\w+)")
 
 
 def check_same_code(shown: str, assembled: str) -> None:
@@ -57,22 +55,24 @@ def on_lines(sass: str, cubin: bytes, recording: cupti.Recording, launches: int)
     counts: Counts = Counter()
     for (kernel, offset, stall), count in recording.counts.items():
         counts[lines.get((kernel, offset)), stall] += count
-    notes = list(_move_to_callers(code, counts))
+    notes = list(_share_among_callers(sass, code, counts))
     if recording.dropped > _WORTH_A_NOTE * counts.total():
         notes.append(f"The GPU dropped {recording.dropped:,} samples, so the shares may be skewed.")
     waiting = (line for line, stall in counts if line and stall == GLOBAL_MEMORY)
     return Samples("sass", counts, launches, tuple(notes), awaited_loads(code, cubin, waiting))
 
 
-def _move_to_callers(code: Sequence[SassInstruction], counts: Counts) -> Iterator[str]:
-    """ptxas has routines of its own, as for a 64-bit division, and gives them no true Python line.
+def _share_among_callers(sass: str, code: Sequence[SassInstruction], counts: Counts) -> Iterator[str]:
+    """A routine of ptxas's, as for a 64-bit division, has no Python line if several lines call it.
 
-    Their samples go to the calls, in proportion to the calls' own. Yields a note on each that matters.
+    Its samples go to the calls, in proportion to the calls' own. Yields a note on each that matters.
     """
     own = Counter[int | None]()
     for (line, _), count in counts.items():
         own[line] += count
-    routines = {each.function: found[1] for each in code if (found := _ROUTINE.match(each.function))}
+    origins = SASS.origins(sass.split("\n"))
+    unplaced = (each.function for each in code if not origins[each.line - 1])
+    routines = {name: found[1] for name in unplaced if (found := ROUTINE.match(name))}
     calls = {name: [each for each in code if name in each.targets] for name in routines}
     while routines:  # One that another calls goes first.
         name = min(

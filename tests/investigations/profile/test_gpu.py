@@ -123,11 +123,10 @@ def test_a_wait_for_memory_names_the_load(replay):
     assert words in {note.where: note.text for note in profile.line_notes()}["kernels.py", SOFTMAX_MAX]
 
 
-def test_a_routine_of_ptxas_counts_at_its_call_and_a_function_at_its_own_lines(replay):
+def test_a_routine_of_ptxas_counts_at_its_callers_line_and_a_function_at_its_own_lines(replay):
     profile = replay(KERNELS["with_calls"])
     assert list(profile.lines)[:2] == [DIVISION, ROOT]
-    assert "CALL" in profile.instructions[0].text
-    assert "div_s64" in profile.notes[0]
+    assert profile.lines[DIVISION] > 2 * profile.instructions[0].share, "each instruction keeps its own"
 
 
 def test_a_routine_with_two_calls_is_shared_out_and_said_to_be():
