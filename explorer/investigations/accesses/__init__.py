@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from explorer.investigations.accesses.access import Access, Accesses
+from explorer.investigations.accesses.idle_hints import idle_hints
 from explorer.investigations.accesses.instructions import Instruction, read_instructions, usual_bits
 from explorer.investigations.accesses.widths import is_access, kind_of, read_accesses
 from explorer.investigations.base import STEP, Question, investigation
@@ -87,7 +88,17 @@ def _in_ttgir(variant: Variant, text: str, only: Collection[int] | None = None) 
         places = kernel_places(text, program.text)
         for access in ask(read_accesses, text, integers, missing, knobs=program.knobs):
             known[access.line] = replace(access, place=places[access.line - 1])
-    return [known[line] for line in lines]
+    hints = idle_hints(variant) if any(known[line].arguments for line in lines) else {}
+    return [_beside_hints(known[line], hints) for line in lines]
+
+
+def _beside_hints(access: Access, hints: Mapping[str, int]) -> Access:
+    idle = (
+        f"The tl.multiple_of at line {hints[name]} does nothing, because `{name}` is an argument."
+        for name in access.arguments
+        if name in hints
+    )
+    return replace(access, cause=" ".join([access.cause, *idle]))
 
 
 @functools.lru_cache(maxsize=4)

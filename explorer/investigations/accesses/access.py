@@ -37,6 +37,8 @@ class Access:
     mask_constancy: int | None = None  # Elements known to share their mask. None without a mask.
     per_thread: int = 0  # Neighbouring elements that the layout gives to one thread.
     elements: int = 0  # All that the layout gives to one thread.
+    stride: int = 0  # Elements between neighbours, if no axis is contiguous and they are evenly spaced.
+    arguments: tuple[str, ...] = ()  # The sizes and strides that are not known to be multiples of 16.
     advice: str = ""  # Empty if nothing is known that would widen it.
     possible: int = 0  # What `vector` can be once the advice is followed.
 
@@ -49,7 +51,7 @@ class Access:
         return f"{self.cause} {self.advice}".strip()
 
     def __str__(self) -> str:
-        where = f"{self.place.file}:{self.place.line}" if self.place else f"line {self.line}"
+        where = f"{self.place.file}:{self.place.line}" if self.place else f"TTGIR line {self.line}"
         width = f", {self.vector} × {self.element_bits} bits" if self.vector else ""
         return f"{where}: {self.kind}{width}. {self.reason}"
 

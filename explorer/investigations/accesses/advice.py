@@ -14,6 +14,8 @@ from explorer.triton_adapter.axis_facts import Operands, Promise
 
 # An argument's "i32" or "!tt.ptr<f16>", or "tt.load %5 : !tt.ptr<i32>"
 _PROMISABLE = re.compile(r"^(?:i32|i64|!tt\.ptr)|^tt\.load.* : !tt\.ptr<i(?:32|64)>")
+# arith.divsi, arith.shrui or arith.andi
+_GROUPING = re.compile(r"arith\.(?:div|shr|and|rem)")
 _LAST_BLOCK = "mask only the last block, in a branch of its own"
 _HINT = "tl.multiple_of works on a computed value, and changes nothing on an argument."
 _ALONG_MEMORY = "Lay the array out so that neighbours are adjacent, or work on a tile that runs along memory."
@@ -24,6 +26,7 @@ class Suspects:
     promises: dict[Value, Promise] = field(default_factory=dict)  # Of arguments, and of loaded integers.
     sizes: list[int] = field(default_factory=list)  # Constants that are strides or bounds.
     step: int = 0  # The constant by which neighbours lie apart, if no axis is contiguous.
+    stride: int = 0  # That constant or an argument's value, if no two neighbours share an address.
     is_shifted: bool = False  # By a constant, as in a stencil, which nothing can cure.
 
 
@@ -64,18 +67,24 @@ def suspects_of(
         return ()
 
     reached(used, blame)
-    strides = _strides(used[: 2 if operands.addresses is not operands.pointer else 1])
+    addresses = used[: 2 if operands.addresses is not operands.pointer else 1]
+    strides = _strides(addresses)
     if access.contiguity == 1 and strides:
         least = min(reversed(strides), key=lambda each: abs(each.constant or arguments.get(each.name[1:], 0)))
         if least.constant:
             suspects.step = least.constant
         else:
             suspects.promises[least] = "one"
+        if not any(
+            _GROUPING.match(each.operation.name) and each.operation.blocks for each in _origins(addresses)
+        ):
+            suspects.stride = abs(least.constant or arguments.get(least.name[1:], 0))
     return suspects
 
 
 def advise(access: Access, suspects: Suspects, allowed: int, arguments: Mapping[str, int]) -> Access:
     """`allowed` is the vector that Triton's analysis gave, with the suspects' promises made."""
+    access = replace(access, stride=suspects.stride)
     if allowed > access.vector:
         sizes, sentences = {}, []
         for value, promise in suspects.promises.items():
@@ -90,11 +99,15 @@ def advise(access: Access, suspects: Suspects, allowed: int, arguments: Mapping[
                 sizes[name] = arguments.get(name)
         on_sizes, factor = _on_sizes(sizes, access)
         advice = " ".join(dict.fromkeys([*sentences, *on_sizes]))
-        return replace(access, advice=advice, possible=min(access.possible, allowed, factor))
+        possible = min(access.possible, allowed, factor)
+        return replace(access, advice=advice, possible=possible, arguments=tuple(sizes))
     if suspects.step == 2:
         return replace(access, advice="It takes every second element. Move pairs, with tl.split or tl.join.")
     if suspects.step > 2:
         return replace(access, advice=f"Its elements lie {suspects.step:,} apart. {_ALONG_MEMORY}")
+    strides = [value.name[1:] for value, promise in suspects.promises.items() if promise == "one"]
+    if strides and suspects.stride > 1:  # A stride of 1 would leave it as narrow, but coalesced.
+        return replace(access, advice=_on_stride(strides[0], suspects.stride), possible=access.vector)
     if suspects.sizes and not suspects.is_shifted:
         constants = _listed([str(size) for size in dict.fromkeys(suspects.sizes)])
         return replace(access, advice=f"Pad the constant size {constants} to a multiple of 16.")

@@ -24,9 +24,10 @@ _log = logging.getLogger(__name__)
 def explain(variant: Variant) -> Explanation:
     """Finds what slows the kernel, with the Python line and the cure. It runs nothing."""
     trace = variant.compile()
-    detectors = [each for each in DETECTORS if each.needs_stage in trace.stages]
+    fitting = (each for each in DETECTORS if each.is_for_gluon or variant.program.language != "gluon")
+    detectors = [each for each in fitting if each.needs_stage in trace.stages]
     findings: list[Finding] = []
-    unchecked = []
+    checked, unchecked = [], []
     if trace.error:
         unchecked.append(f"The kernel does not compile, so not everything was checked: {trace.error}")
     elif not detectors and variant.program.stage not in ("ttir", "linalg"):
@@ -41,13 +42,14 @@ def explain(variant: Variant) -> Explanation:
     for detector in detectors:
         try:
             findings += detector.findings(variant)
+            checked.append(detector.kind)
         except ValueError as error:
             unchecked.append(f"Not checked for {detector.kind}: {error}")
         except Exception as error:  # One detector's bug should not hide the others' findings.
             _log.exception("Internal error in the detector of %s", detector.kind)
             unchecked.append(f"Not checked for {detector.kind}: internal error in the explorer: {error!r}")
     ordered = sorted(findings, key=lambda finding: (-finding.cost, finding.line or 0))
-    return Explanation(_fold_lines(_merge_repeats(ordered)), tuple(unchecked))
+    return Explanation(_fold_lines(_merge_repeats(ordered)), tuple(unchecked), tuple(checked))
 
 
 def _merge_repeats(findings: Iterable[Finding]) -> tuple[Finding, ...]:

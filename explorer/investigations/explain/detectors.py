@@ -29,12 +29,13 @@ class Detector(NamedTuple):
     kind: str
     needs_stage: str
     findings: Callable[[Variant], Iterable[Finding]]
+    is_for_gluon: bool = True  # There the author pipelines by hand, and names the product's instruction.
 
 
 DETECTORS = [
     Detector("narrow-access", "ttgir", narrow_access.findings),
-    Detector("not-pipelined", "ttgir", pipelining.findings),
-    Detector("no-tensor-cores", "ttgir", tensor_cores.findings),
+    Detector("not-pipelined", "ttgir", pipelining.findings, is_for_gluon=False),
+    Detector("no-tensor-cores", "ttgir", tensor_cores.findings, is_for_gluon=False),
     Detector("does-not-fit", "ttgir", does_not_fit.findings),
     Detector("low-occupancy", "ttgir", low_occupancy.findings),
     Detector("layout-conversion", "ttgir", layout_conversion.findings),

@@ -43,7 +43,7 @@ def _in_shared_memory(variant: Variant, shortfall: Shortfall) -> Finding | None:
     return Finding(
         _KIND,
         named[0].place,
-        f"{shortfall.message} The largest buffers take {sizes}.",
+        f"{shortfall.message} It uses {sizes}.",
         advice,
         math.inf,
         evidence,
@@ -52,12 +52,16 @@ def _in_shared_memory(variant: Variant, shortfall: Shortfall) -> Finding | None:
 
 def _advise(variant: Variant, buffers: list[Buffer], limit: int) -> str:
     """Stages are dropped on paper until what is live together fits."""
-    for dropped in range(1, max(each.stages for each in buffers) + 1):
-        if _peak(buffers, dropped) <= limit and (stages := variant.option_values["num_stages"] - dropped) > 0:
-            if "tt.num_stages" in variant.program.text:
-                return f"Lower the num_stages of the loop's tl.range by {dropped}, or use smaller blocks."
-            return f"Lower num_stages to {stages}, or use smaller blocks."
-    return "Use smaller blocks."
+    drops = range(1, max(each.stages for each in buffers))
+    dropped = next((count for count in drops if _peak(buffers, count) <= limit), None)
+    if dropped is None:
+        return "Use smaller blocks."
+    if variant.program.stage == "ttgir":  # The option is not the one that this text was compiled with.
+        return f"Compile it again with num_stages lower by {dropped}, or with smaller blocks."
+    if "tt.num_stages" in variant.program.text:
+        return f"Lower the num_stages of the loop's tl.range by {dropped}, or use smaller blocks."
+    stages = max(variant.option_values["num_stages"] - dropped, 1)
+    return f"Lower num_stages to {stages}, or use smaller blocks."
 
 
 def _peak(buffers: list[Buffer], dropped: int) -> int:

@@ -6,7 +6,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-from explorer.investigations.accesses import emitted, final_accesses
+from explorer.investigations.accesses import Access, emitted, final_accesses
 from explorer.investigations.accesses.instructions import Instruction, usual_bits
 from explorer.investigations.accesses.widths import bits_of, is_by_engine, kind_of
 from explorer.investigations.explain.finding import Finding, Text
@@ -14,7 +14,8 @@ from explorer.ir.dataflow import reached
 from explorer.ir.operations import Operation
 from explorer.variants.variant import Variant
 
-_NARROW = 32  # Bits.
+_NARROW, _SECTOR = 32, 256  # Bits. A sector is the least that memory serves.
+_WARP = 32
 # Shares of the kernel's memory instructions: that all the cures must save, and that one must.
 _WORTH_SAYING, _WORTH_A_LINE = 1 / 3, 1 / 20
 
@@ -41,20 +42,36 @@ def findings(variant: Variant) -> Iterator[Finding]:
         access = found[operation.line]
         if access.possible > access.vector and not (access.limit == "mask" and _is_tail(operation, code)):
             saved[operation] = sum(shares[each] for each in group) * (1 - access.vector / access.possible)
+        elif _is_scattered(access):
+            saved[operation] = sum(shares[each] for each in group) * (1 - access.bits / _SECTOR)
     if sum(saved.values()) < _WORTH_SAYING:
         return
     ttgir, least = Text(variant, "ttgir"), min(_WORTH_A_LINE, max(saved.values()))
     for operation, share in saved.items():
         access = found[operation.line]
         if share >= least and (advice := access.advice or _on_layout(variant)):
-            message = (
-                f"This {access.kind} moves {access.bits} bits at a time, and could move "
-                f"{access.possible * access.element_bits}. {access.cause}"
-            )
+            message = _describe(access)
             shown = min(code[operation], key=lambda each: each.bits)
             evidence = ttgir.evidence(access.line), Text(variant, shown.stage).evidence(shown.line)
             cost = 1 + share * (3 if access.contiguity == 1 else 16 / access.bits)
             yield Finding("narrow-access", access.place, message, advice, cost, evidence)
+
+
+def _is_scattered(access: Access) -> bool:
+    """With one element in a thread it can be no wider, but a warp's elements could lie side by side."""
+    return access.stride * access.element_bits >= _SECTOR and math.prod(access.shape) >= _WARP
+
+
+def _describe(access: Access) -> str:
+    if access.possible > access.vector:
+        wider = access.possible * access.element_bits
+        return (
+            f"This {access.kind} moves {access.bits} bits at a time, and could move {wider}. {access.cause}"
+        )
+    return (
+        f"This {access.kind} is not coalesced: each thread uses {access.bits} bits of a "
+        f"{_SECTOR // 8}-byte piece of memory that no other thread of its warp shares."
+    )
 
 
 def _shares(code: Mapping[Operation, list[Instruction]]) -> dict[Operation, float]:

@@ -20,7 +20,7 @@ from explorer.ir.operations import Operation, Value, layouts_of, read_operations
 from explorer.variants.variant import Variant
 
 _PASSES = ("assign-latencies", "schedule-loops", "gpu-pipeline")
-_LOADS = ("tt.load", "tt.descriptor_load", "tt.descriptor_gather")
+_LOADS = ("tt.load", "tt.descriptor_load", "tt.descriptor_gather", "amdg.buffer_load", "amdgpu.buffer_load")
 _PRODUCT = re.compile(r"tt\.dot(?:_scaled)?|ttng\.(?:warp_group_dot|tc_gen5_mma(?:_scaled)?)")
 _OBSTACLES = {
     "tt.print": ("tl.device_print", "Take it out of the loop."),
@@ -33,7 +33,7 @@ _SMALLEST_TILE = 256  # Elements. Less is a vector of scales or indices.
 
 def findings(variant: Variant) -> Iterator[Finding]:
     trace = variant.compile()
-    if variant.program.language == "gluon" or "scf." not in trace.stages["ttgir"]:  # Gluon has no pipeliner.
+    if "scf." not in trace.stages["ttgir"]:
         return
     steps = [step for step in trace.steps if step.name.endswith(_PASSES) and step.stage == "ttgir"]
     scheduler = next((step for step in steps if step.name.endswith("schedule-loops")), None)
@@ -47,7 +47,7 @@ def findings(variant: Variant) -> Iterator[Finding]:
     off = [step.id for step in steps if not step.enabled]
     # A load that is started ahead has a copy before the loop.
     copies = Counter(each.position for each in read_operations(trace.stages["ttgir"]) if is_access(each))
-    for loop in (each for each in read_operations(text.text) if each.is_loop):
+    for loop in _main_loops(read_operations(text.text)):
         for load, users in _wanted(loop).items():
             if _is_ahead(load, users) and copies[load.position] > 1 and not off:
                 continue
@@ -56,6 +56,15 @@ def findings(variant: Variant) -> Iterator[Finding]:
                 message = f"This load is not pipelined, so each trip of the loop waits for it. {cause.why}"
                 evidence = tuple(text.evidence(line) for line in (load.line, cause.line) if line)
                 yield Finding("not-pipelined", text.place(load.line), message, cause.advice, 2, evidence)
+
+
+def _main_loops(operations: Iterable[Operation]) -> Iterator[Operation]:
+    """Unrolling follows a loop with a copy for the trips left over, and gives that one stage on purpose."""
+    seen = set()
+    for loop in (each for each in operations if each.is_loop):
+        if loop.position not in seen or loop.number("tt.num_stages") != 1:
+            yield loop
+        seen.add(loop.position)
 
 
 def _wanted(loop: Operation) -> dict[Operation, list[Operation]]:

@@ -15,10 +15,14 @@ from explorer.render.markup import Html, ir_line, joined, paragraph, python_line
 
 @dataclass(frozen=True)
 class Explanation(Report):
-    """`findings` has the most costly first. `unchecked` says what was not looked at, and why."""
+    """`findings` has the most costly first. `unchecked` says what was not looked at, and why.
+
+    `checked` names the kinds that were looked for, which depend on the target and the language.
+    """
 
     findings: tuple[Finding, ...]
     unchecked: tuple[str, ...] = ()
+    checked: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
@@ -36,9 +40,14 @@ class Explanation(Report):
         return Status.UNCHECKED if self.unchecked else Status.OK
 
     @property
+    def chosen_place(self) -> Place | None:
+        return next((finding.place for finding in self if finding.place), None)
+
+    @property
     def _closing(self) -> list[str]:
-        nothing = [] if self.findings or self.unchecked else ["No known cause of slowness is in this code."]
-        return [*nothing, *self.unchecked]
+        if self.findings or self.unchecked:
+            return list(self.unchecked)
+        return [f"No known cause of slowness is in this code. Checked for: {', '.join(self.checked)}."]
 
     def __str__(self) -> str:
         return with_cell_lines("\n\n".join([*map(str, self), *self._closing]))

@@ -29,10 +29,12 @@ def findings(variant: Variant) -> Iterator[Finding]:
     looping = sum(each.bytes for each in spills if each.in_loop)
     message = (
         f"A thread runs out of its {needs.registers} registers, so it spills {stored:,} bytes to memory and "
-        f"reloads {loaded:,}.{f' Of those, {looping:,} move inside a loop.' * bool(looping)}"
+        f"reloads {loaded:,}."
     )
+    if looping:
+        message += f" Of those {stored + loaded:,}, {looping:,} move inside a loop."
     if others := " and ".join(f"line {each.line}" for each in places[1:]):
-        message += f" After this line, most are moved for {others}."
+        message += f" This line moves the most, then {others}."
     firsts = [next(each for each in spills if text.place(each.line) == place) for place in places]
     evidence = tuple(text.evidence(each.line) for each in firsts or spills[:1])
     cost = min(1.1 + traffic / 2048, 6)

@@ -24,7 +24,7 @@ def findings(variant: Variant) -> Iterator[Finding]:
     ttgir, trace = Text(variant, "ttgir"), variant.compile()
     dots = [operation for operation in read_operations(ttgir.text) if operation.name == "tt.dot"]
     step = next((step for step in trace.steps if step.name.endswith("accelerate-matmul")), None)
-    if not dots or variant.program.language == "gluon":  # There the author names the instruction.
+    if not dots:
         return
     # That pass widens the operands of a product that it leaves, so their types are read before it.
     earlier = read_operations(trace.before(step.id)) if step else ()

@@ -143,6 +143,8 @@ def tritons_remarks(variant: Variant) -> list[Remark]:
             rows.append(Remark(step.name, kind, message, *(place or ("", None))))
     if trace.error and not rows:
         raise ValueError(f"There are no remarks up to where {trace.error}")
+    if not rows and not trace.stages.keys() & {"ttir", "ttgir"}:
+        raise ValueError(f"Triton's remarks are on TTIR and TTGIR, and this is {variant.program.stage}.")
     return list(dict.fromkeys(rows))
 
 

@@ -101,6 +101,10 @@ class Profile(Report):
         return [each for each in self.instructions if each.line == line]
 
     @property
+    def chosen_place(self) -> Place | None:
+        return next((Place(self.file, line) for line in self.lines), None)
+
+    @property
     def _headline(self) -> str:
         launches = f"{self.launches:,} launch{'es' * (self.launches != 1)}"
         whose = "all warps' time" if self.stalls else "the time inside programs"

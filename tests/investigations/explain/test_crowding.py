@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from explorer import explore_ir
 from explorer.investigations.fit import shortfalls
 from tests.investigations.explain.cures import at, found
 from tests.kernels import add_case, attention, attention_case, matmul, matmul_case, softmax, softmax_case
@@ -28,6 +29,7 @@ def test_the_advice_is_the_most_stages_that_fit():
     stages = advised(finding, r"num_stages to (\d+)")
     assert not ex.with_options(num_stages=stages).notes
     assert ex.with_options(num_stages=stages + 1).notes
+    assert f"num_stages lower by {5 - stages}" in explore_ir(ex.stages["ttgir"]).explain()[0].advice
 
 
 def test_too_much_tensor_memory_is_found_at_the_product():

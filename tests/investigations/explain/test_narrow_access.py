@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 from explorer import explore
+from tests.explorations import line_of
 from tests.investigations.explain.cures import at, found
 
 
@@ -70,6 +71,12 @@ def test_following_the_advice_widens_the_load(slow, said, cure):
     assert "ld.global.b16" not in after.stages["ptx"] and not found(after, "narrow-access")
 
 
+def test_a_hint_on_an_argument_is_said_to_do_nothing_if_it_was_compiled():
+    said = f"line {line_of(rows, 'tl.multiple_of(width')} does nothing, because `width` is an argument"
+    assert said in launched("hinted argument", 1000).explain()[0].message
+    assert "does nothing" not in launched("plain", 1000).explain()[0].message
+
+
 @pytest.mark.parametrize("form", ["stencil", "gather"])
 def test_what_nothing_can_widen_is_not_a_finding(form):
     ex = launched(form)
@@ -82,3 +89,21 @@ def test_a_mask_may_be_kept_for_the_last_block(target):
     findings = found(launch(X, 4001, False), "narrow-access")
     assert len(findings) == 2 and "mask only the last block" in findings[0].advice
     assert not found(launch(X, 4001, True), "narrow-access")
+
+
+@triton.jit
+def sum_column(x, out, row_stride, column_stride, N: tl.constexpr, GROUP: tl.constexpr):
+    column = tl.load(x + tl.arange(0, N) // GROUP * row_stride + tl.program_id(0) * column_stride)
+    tl.store(out + tl.program_id(0), tl.sum(column))
+
+
+@pytest.mark.parametrize("size", [128, 512])
+def test_a_stride_between_threads_is_found_although_nothing_could_be_wider(size):
+    launch = explore(sum_column, "cuda:80")[(2,)]
+    finding = at(found(launch(X, X.copy(), 16, 1, size, 1), "narrow-access"), sum_column, "column =")
+    assert "not coalesced" in finding.message and "The stride `row_stride` is 16" in finding.advice
+    assert not found(launch(X, X.copy(), 1, size, size, 1), "narrow-access")
+
+
+def test_threads_that_share_an_address_are_not_scattered():
+    assert not found(explore(sum_column, "cuda:80")[(2,)](X, X.copy(), 16, 1, 128, 32), "narrow-access")

@@ -150,3 +150,19 @@ def test_amd_has_its_own_scheduler():
     assert len(found(launched(target="hip:gfx942", num_stages=1), "not-pipelined")) == 2
     assert "`K` (now 255)" in found(launched(K=255, target="hip:gfx942"), "not-pipelined")[0].advice
     assert not found(launched(target="hip:gfx942", num_stages=2), "not-pipelined")
+
+
+@triton.jit
+def unrolled(a, b, c, K, STAGES: tl.constexpr):
+    tile = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+    total = tl.zeros((32, 32), tl.float32)
+    for k in tl.range(K, num_stages=STAGES, loop_unroll_factor=2):
+        total = tl.dot(tl.load(a + k * 1024 + tile), tl.load(b + k * 1024 + tile), total)
+    tl.store(c + tile, total)
+
+
+def test_the_trips_that_unrolling_leaves_over_are_not_a_finding():
+    a = np.ones((8, 32, 32), np.float16)
+    ex = explore(unrolled, "cuda:80")[(1,)](a, a, np.zeros((32, 32), np.float32), 8, 3)
+    assert not found(ex, "not-pipelined")
+    assert "is 1" in found(ex.with_options(STAGES=1), "not-pipelined")[0].message

@@ -17,6 +17,6 @@ SIZES = {
 @pytest.mark.parametrize("target", ["cpu", "cuda:80", "cuda:90", "cuda:100", "cuda:120", "hip:gfx942"])
 @pytest.mark.parametrize("name", SIZES)
 def test_a_sound_kernel_has_no_finding(name, target):
-    assert (
-        str(explored(name, target, **SIZES[name]).explain()) == "No known cause of slowness is in this code."
-    )
+    report = explored(name, target, **SIZES[name]).explain()
+    assert str(report).startswith("No known cause of slowness is in this code. Checked for: ")
+    assert ("bank-conflicts" in report.checked) == target.startswith("cuda")
