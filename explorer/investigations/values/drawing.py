@@ -60,7 +60,11 @@ def _table(view: View, live: bool) -> Html:
 
 def _chosen(view: View, live: bool) -> Html | None:
     if not view.choice:
-        return tag("p.tx-muted", "Click a name here, in the Python or in the IR.") if live else None
+        return (
+            tag("p.tx-muted.tx-invitation", "Click a name here, in the Python or in the IR.")
+            if live
+            else None
+        )
     series, figures = view.choice.series, list(_on_arrays(view, live))
     others = [
         [investigation_link(line_name(each), "values", **view.inputs(each)), " "]
@@ -72,7 +76,7 @@ def _chosen(view: View, live: bool) -> Html | None:
         "div.tx-stack.tx-values-chosen",
         snapshot_html(view.title(series), series, view.snapshot, *part, live, figures),
         series.removed_by and tag("p.tx-muted", step_link(series.removed_by, series.removed_by), _REMOVED),
-        bool(others) and tag("p.tx-muted", "Also set at ", others),
+        bool(others) and tag("p.tx-muted.tx-invitation", "Also set at ", others),
     )
 
 
