@@ -78,11 +78,20 @@ def run_script(
             print(stop.code, file=sys.stderr)
     except KernelError as error:
         print(error, file=sys.stderr)
-    except Exception:
-        traceback.print_exc()
+    except Exception as error:
+        _print_from_script(error, script)
     for note in found.notes if found else ():
         print(note, file=sys.stderr)
     return ScriptRun(found.explorations if found else [], scope, failed)
+
+
+def _print_from_script(error: Exception, script: Path) -> None:
+    """Without the frames that led to the script, as `python` would."""
+    whole = traceback.TracebackException.from_exception(error)
+    files = [frame.filename for frame in whole.stack]
+    if str(script) in files:
+        del whole.stack[: files.index(str(script))]
+    whole.print()
 
 
 def _written_for(script: Path) -> str | None:

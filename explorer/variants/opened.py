@@ -26,7 +26,7 @@ from explorer.variants.frontends import option_names, options_among
 from explorer.variants.origins import FromText
 from explorer.variants.variant import Variant
 
-_UNKNOWN_VERSION = "(version unknown)"
+_UNKNOWN_VERSION = "of unknown version"  # As in "with Triton of unknown version".
 # The backend works these out from the target, or only its frontend reads them.
 _DERIVED = ("arch", "backend_name", "warp_size", "max_num_imprecise_acc_default")
 # These name files, or go on a command line, which a file from elsewhere must not do.

@@ -223,10 +223,16 @@ class Variant:
         if step:
             return self.through(step)[1].text
         if "ttgir" not in Stages(self):
-            raise ValueError(
-                str(self.compile().error or f'{self.target.name} has no TTGIR. Use with_target("cuda").')
-            )
+            raise ValueError(str(self.compile().error or self.why_no("TTGIR")))
         return Stages(self)["ttgir"]
+
+    def why_no(self, part: str) -> str:
+        """For a part of a GPU's pipeline that is missing, though no step failed."""
+        if self.target.shares_host_memory:
+            return f'{self.target.name} has no {part}. Use with_target("cuda").'
+        if self.is_as_saved:
+            return f"The file's own texts have no {part}. with_options() compiles them afresh."
+        return f"This pipeline, from {self.program.stage}, has no {part}."
 
     def lines(self, stage: str) -> list[int | None]:
         try:

@@ -146,6 +146,8 @@ def test_a_beginners_mistakes_are_told_what_to_do(tmp_path, capsys):
         with pytest.raises((ValueError, AttributeError), match=advice):
             mistake()
     assert "This needs a GPU." in capsys.readouterr().err
+    script.write_text("1 / 0")
+    assert main(["show", str(script)]) == 1 and capsys.readouterr().err.count('File "') == 1
     assert "may be cut short" in explore_ir(TTIR[:150]).error.message
 
 
