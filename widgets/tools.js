@@ -92,7 +92,7 @@ export class Tools {
     const hasButton = live && tool.action && tool.id !== "run"; // That one is in the toolbar.
     const controls = tool.fields.length && state.controls;
     refill(this.form, [tool.id, controls, state.variant.configs, live, this.followed], () => [
-      hasButton && button(tool.action, () => this.start(tool.id)),
+      hasButton && button(tool.action, () => this.startAndFollow(tool.id)),
       h("span.tx-muted", {}, tool.about, live && tool.id === "run" && " Press Run, above."),
       live && tool.fields.map((field) => this.field(tool, field)),
     ]);
@@ -201,7 +201,12 @@ export class Tools {
     );
     this.typed[tool] = Object.fromEntries(boxes);
     this.followed = inputs;
-    this.start(tool, inputs);
+    this.startAndFollow(tool, inputs);
+  }
+
+  /** The Python then goes to the report's chief line, which may be out of sight. */
+  startAndFollow(tool, details) {
+    this.start(tool, details);
     this.isFollowing = true;
   }
 }

@@ -90,7 +90,7 @@ class Report(Drawable):
 
     @property
     def chosen_place(self) -> Place | None:
-        """The Python line to go to, when a link has led to this report."""
+        """The Python line to go to, when its button or a link has led to this report."""
         return None
 
     def heat(self) -> Heat | None:

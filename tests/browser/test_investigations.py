@@ -230,7 +230,7 @@ def test_a_match_with_a_warning_is_amber_and_its_reason_stays_in_view(lab):
 def test_findings_stand_under_their_python_and_link_to_their_ir(lab):
     view = lab.explore("ExplorerWidget(explored('matmul', 'cuda:90', m=64, n=64, k=255, dtype=np.float16))")
     report = view.investigate("Explain", "Find causes")
-    expect(view.left.find(".tx-note-bad", "not pipelined").first).to_be_attached()
+    expect(view.left.find(".tx-note-bad", "not pipelined").first).to_be_in_viewport()
     report.find(".tx-finding", "not-pipelined").first.locator(".tx-evidence [data-stage]").first.click()
     expect(view.right.find(".tx-linked, .tx-mentioned", "tt.load").first).to_be_visible()
 
