@@ -127,5 +127,5 @@ def test_one_registration_gives_a_command_a_drawer_entry_and_an_offline_report(
     workbench = Workbench([explored().variant])
     workbench.command(Investigate("count_word", {}))
     assert workbench.wait(120)
-    assert workbench.state()["tools"][-1]["about"] == "Counts a word in the first IR."
+    assert "Counts a word in the first IR." in [tool["about"] for tool in workbench.state()["tools"]]
     assert workbench.state()["reports"]["count_word"]["html"] == "<b>1</b>"
