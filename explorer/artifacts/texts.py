@@ -61,7 +61,7 @@ _THREADS = re.compile(
     r'(?:(?:req|max)ntidx?(?:"="|", i32 | +)|work-group-size"="1,|max_flat_workgroup_size: +)(\d{1,9})'
 )
 # The #loc7 of loc(#loc7), or of #loc7 = loc("add.py":12:4)
-_LOCATION_ALIAS = re.compile(r"(#loc\d*+)(?![\w.$-])( = )?")
+_LOCATION_ALIAS = re.compile(r"(#loc\d*+)(?![\w.$-])( *=)?")
 _LOST_LOCATIONS = "Some of its #loc lines are missing, so those operations have no Python line."
 
 
