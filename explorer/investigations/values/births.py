@@ -12,10 +12,7 @@ from explorer.investigations.values import memory
 from explorer.investigations.values.arrays import element_name, elements_at, first_of
 from explorer.investigations.values.code import quoted_attribute
 from explorer.investigations.values.reading import Reader
-from explorer.investigations.values.recording import (
-    Program,
-    program_name,
-)
+from explorer.investigations.values.recording import Program, program_name
 from explorer.investigations.values.series import Series, Snapshot
 from explorer.investigations.values.showing import snapshot_html
 from explorer.investigations.values.summaries import exact, is_float, nans_in, time_of

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from explorer.investigations.values.arrays import element_name, first_of
-from explorer.investigations.values.choosing import last_write, written_by_program
+from explorer.investigations.values.choosing import recorded_writer, written_by_program
 from explorer.investigations.values.recording import Program, Recording, program_name, tolerances
 from explorer.investigations.values.series import ACCESSES, Series, Snapshot
 from explorer.investigations.values.showing import snapshot_html
@@ -72,8 +72,19 @@ def first_between(
     if not pairs:
         raise ValueError("The two have no variable or store in common, so there is nothing to compare.")
     labels = our_variant.summaries(their_variant)
-    rtols = [*tolerances(our_variant).values(), *tolerances(their_variant).values()]
-    return _Comparison(ours, theirs, labels, max(rtols, default=0.0)).first(pairs)
+    return _Comparison(ours, theirs, labels, _loosest(our_variant, their_variant)).first(pairs)
+
+
+def differing_element(
+    ours: Recording, our_variant: Variant, theirs: Recording, their_variant: Variant
+) -> str | None:
+    """The first on which the two recorded launches differ, whichever program wrote it."""
+    differing = _differing_outputs(ours, theirs, _loosest(our_variant, their_variant))
+    return next((element_name(name, first_of(wrong)) for name, _, _, wrong in differing), None)
+
+
+def _loosest(*variants: Variant) -> float:
+    return max((rtol for each in variants for rtol in tolerances(each).values()), default=0.0)
 
 
 def _matched(ours: Recording, theirs: Recording) -> Iterator[tuple[Series, Series]]:
@@ -110,7 +121,7 @@ class _Comparison:
             if found and is_clear:
                 return slight if slight and pair.ours.kind in ACCESSES else found
             slight = slight or found
-        return self._at_the_end(slight)
+        return self._fault_in_one() or self._in_outputs(matched, slight)
 
     def _times(self, ours: Series, theirs: Series) -> Iterator[_Pair]:
         lead, other = (theirs, ours) if self._by_theirs else (ours, theirs)
@@ -193,35 +204,51 @@ class _Comparison:
             self._largest = max(self._largest, float(np.median(sizes)))
         return wrong, is_clear
 
-    def _at_the_end(self, slight: Difference | None) -> Difference | None:
-        """Where one side has no stores to compare, what the other's wrote is looked up in its outputs."""
+    def _fault_in_one(self) -> Difference | None:
         ours, theirs = self._ours, self._theirs
-        if bool(ours.fault) != bool(theirs.fault):
-            label, fault = next(
-                (label, side.fault)
-                for label, side in zip(self._labels, (ours, theirs), strict=True)
-                if side.fault
-            )
-            message = f"In {label} alone, {program_name(ours.program)} stops. {fault.message}"
-            return Difference("", fault.place and fault.place.line, ours.program, message, place=fault.place)
-        if bool(ours.accesses) == bool(theirs.accesses) or ours.result.error or theirs.result.error:
+        if not (fault := ours.fault or theirs.fault) or (ours.fault and theirs.fault):
             return None
-        known = ours if ours.accesses else theirs
-        mine, others = (outputs_of(each.inputs, each.result.written) for each in (ours, theirs))
-        for array in (each for each in known.inputs.arrays if each.name in mine.keys() & others.keys()):
-            wrong, _ = self._wrong_lanes(
-                mine[array.name], others[array.name], written_by_program(known, array)
-            )
-            if wrong.any() and (choice := last_write(known, array, index := first_of(wrong))):
-                line, numbers = choice.series.line, self._both(mine[array.name], others[array.name], index)
-                message = (
-                    f"{element_name(array.name, index)}, which {program_name(ours.program)} writes at line "
-                    f"{line}, is {numbers}. No variable that both have differs before it."
-                )
-                return slight or Difference(
-                    array.name, line, ours.program, message, index=index, place=choice.series.place
-                )
+        label = self._labels[0 if ours.fault else 1]
+        message = f"In {label} alone, {program_name(ours.program)} stops. {fault.message}"
+        return Difference("", fault.place and fault.place.line, ours.program, message, place=fault.place)
+
+    def _in_outputs(
+        self, matched: list[tuple[Series, Series]], slight: Difference | None
+    ) -> Difference | None:
+        """What a store with no counterpart wrote is looked up in the outputs."""
+        paired = {series for pair in matched for series in pair}
+        for name, mine, others, wrong in _differing_outputs(self._ours, self._theirs, self._rtol):
+            sides = [side for side in (self._ours, self._theirs) if (name, True) in side.owners]
+            if slight and not sides:  # A descriptor wrote it, so no store could confirm the difference.
+                return slight
+            for side in sides:
+                array = next(each for each in side.inputs.arrays if each.name == name)
+                own = wrong & written_by_program(side, array)
+                index = first_of(own)
+                if own.any() and (store := recorded_writer(side, array, index)) not in paired:
+                    message = (
+                        f"{element_name(name, index)}, which {program_name(side.program)} writes at line "
+                        f"{store.line}, is {self._both(mine, others, index)}. No variable that both have "
+                        "differs before it."
+                    )
+                    found = Difference(
+                        name, store.line, side.program, message, index=index, place=store.place
+                    )
+                    return slight or replace(found, ours=mine, theirs=others)
         return None
+
+
+def _differing_outputs(
+    ours: Recording, theirs: Recording, rtol: float
+) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
+    """Each such array's name, both sides of it, and where they differ. None if a launch failed."""
+    if ours.result.error or theirs.result.error:
+        return
+    mine, others = (outputs_of(each.inputs, each.result.written) for each in (ours, theirs))
+    for name in (name for name in mine if name in others and mine[name].shape == others[name].shape):
+        wrong = compare(name, mine[name], others[name], rtol * is_float(mine[name]), None, None).wrong
+        if wrong.any():
+            yield name, mine[name], others[name], wrong
 
 
 def _number(data: np.ndarray, index: tuple[int, ...]) -> str:

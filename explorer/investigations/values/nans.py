@@ -15,8 +15,9 @@ import numpy as np
 
 from explorer.frontend.arguments import Inputs
 from explorer.investigations.values import lanes, memory
-from explorer.investigations.values.arrays import element_name, first_of
+from explorer.investigations.values.arrays import element_name, first_of, laid_over
 from explorer.investigations.values.births import FirstNan, describe
+from explorer.investigations.values.choosing import recorded_writer
 from explorer.investigations.values.code import Code
 from explorer.investigations.values.instrumenting import Plan, Wanted
 from explorer.investigations.values.launching import Machine, Run
@@ -27,6 +28,7 @@ from explorer.investigations.values.recording import (
     files_of,
     notes_on_machine,
     program_numbered,
+    record,
     step_to_record,
 )
 from explorer.investigations.values.summaries import nans_in
@@ -92,6 +94,7 @@ class _Searcher:
         self._machine, self._code, self._step = machine, code, step
         self._plan, self._files = Plan.of(code, _wanted(code), machine.inputs), files_of(machine.variant)
         self._warnings: list[str] = []
+        self._notes = notes_on_machine(machine)
         self._deadline = 0.0
 
     def search(self) -> Search:
@@ -100,11 +103,9 @@ class _Searcher:
             survey = machine.run(self._plan, 0, survey=True)
             self._warnings += doubts_about(survey, machine, self._step)
             self._deadline = time.monotonic() + machine.timeout
-            if not (found := self._first(survey)):
+            if not (found := self._first(survey) or self._left_from_before()):
                 self._doubt_none()
-        return Search(
-            found, self._step, tuple(notes_on_machine(machine)), tuple(dict.fromkeys(self._warnings))
-        )
+        return Search(found, self._step, tuple(self._notes), tuple(dict.fromkeys(self._warnings)))
 
     def _first(self, survey: Run) -> FirstNan | None:
         """A NaN that reaches memory comes before one that is swallowed, and one's maker before its reader."""
@@ -131,7 +132,8 @@ class _Searcher:
                 run = survey if program == 0 else self._machine.run(self._plan, program, alone=alone)
                 if birth := self._follow(run, program, is_stored):
                     found = self._describe(birth, run, program)
-                    if not is_stored:
+                    # A bitcast, as in a float's `atomic_max`, may carry it to an array all the same.
+                    if not is_stored and not any(_nans_written(self._machine.inputs, survey.result)):
                         fate = "It is used, but reaches no array as a NaN."
                         found = replace(found, message=f"{found.message} {fate}")
                     if clips:
@@ -164,6 +166,39 @@ class _Searcher:
             run = replace(stopped, log=replace(stopped.log, counts=run.log.counts))
         inputs = self._machine.inputs
         return describe(birth, Reader(run, self._files), program_numbered(number, inputs.grid), inputs)
+
+    def _left_from_before(self) -> FirstNan | None:
+        """An output that was not cleared keeps its NaNs where an atomic adds to it, or nothing writes."""
+        machine, parameters = self._machine, self._plan.parameters
+        writes = (each.operands[0] for each in self._code.steps() if memory.written_by(each))
+        arrays = {parameters[root].name for each in writes for root in memory.roots_of(each, parameters)}
+        outputs = {} if machine.plain.error else outputs_of(machine.inputs, machine.plain.written)
+        for array in (each for each in machine.inputs.arrays if each.name in arrays & outputs.keys()):
+            kept = nans_in(array.view(machine.inputs.regions[array.region].data)) & nans_in(
+                outputs[array.name]
+            )
+            if not kept.any():
+                continue
+            recording = record(machine.variant, 0, self._step, machine.timeout)
+            owners, element = (
+                recording.owners.get((array.name, True)),
+                element_name(array.name, first_of(kept)),
+            )
+            if not owners:
+                self._warnings.append(f"{element} is NaN before and after. Who writes it was not followed.")
+                continue
+            writers = laid_over(array, owners.programs)
+            index = first_of(written := kept & (writers >= 0))
+            if not written.any():
+                self._notes.append(f"No program writes {element}, so it keeps the NaN that it came with.")
+            elif (atomic := recorded_writer(recording, array, index)).kind == "atomic":
+                program = program_numbered(int(writers[index]), machine.inputs.grid)
+                message = (
+                    f"The NaN came in with the argument {array.name}: {element_name(array.name, index)} "
+                    f"holds it, and the atomic at line {atomic.line} builds on it. Was it not cleared?"
+                )
+                return FirstNan(atomic.line, program, message, argument=array.name, place=atomic.place)
+        return None
 
     def _doubt_none(self) -> None:
         """An atomic's sum is in no value, and a later step's code is not searched."""

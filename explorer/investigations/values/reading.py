@@ -93,7 +93,7 @@ class Reader:
                     before, each.value, self.masks.get(each.value, ()), is_signed=each.is_signed
                 )
                 gone = removed.get((each.name, place)) if place and each.kind == ASSIGNED else None
-                type_ = describe_type(each.value, each.is_signed)
+                type_ = self._type_of(each.value, each.is_signed)
                 found.append(
                     Series(each.kind, each.name, type_, place, line, each.function, 0, gone, each.key, parts)
                 )
@@ -124,9 +124,17 @@ class Reader:
                 name = " or ".join(self.run.plan.parameters[root].name for root in self.roots(pointer))
                 where, key = self.lines(self.code.places(operation)), self.access_key(operation)
                 found.append(
-                    Series(kind, name or "an address", describe_type(pointer), *where, key=key, parts=parts)
+                    Series(kind, name or "an address", self._type_of(pointer), *where, key=key, parts=parts)
                 )
         return _merged(found)
+
+    def _is_to_unsigned(self, pointer: Value) -> bool:
+        """The IR's integers have no sign, and the arrays' have."""
+        dtypes = {self.run.plan.parameters[root].dtype for root in self.roots(pointer)}
+        return dtypes == {f"u{log.dtype_named(log.pointee(pointer) or '')}"}
+
+    def _type_of(self, value: Value, is_signed: bool = True) -> str:
+        return describe_type(value, not self._is_to_unsigned(value) if value.is_pointer else is_signed)
 
     def access_key(self, operation: Operation) -> object:
         names = (self.run.plan.parameters[root].name for root in self.roots(operation.operands[0]))
@@ -157,6 +165,8 @@ class Reader:
             active = [visit.read(mask) for mask in masks]
             masked = np.asarray(~np.logical_or.reduce(active)) if active else None  # type: ignore[arg-type]
             written = visit.read(moved) if moved else None
+            if written is not None and self._is_to_unsigned(value):
+                written = written.view(f"u{written.itemsize}")
             snapshot = Snapshot(data, number, (visit.clock, position), masked, moved=written)
             return self.with_arguments(snapshot, value)
 

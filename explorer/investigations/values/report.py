@@ -12,20 +12,14 @@ import numpy as np
 from explorer.investigations.base import LineNote, Report, Status
 from explorer.investigations.values import choosing, difference, drawing
 from explorer.investigations.values.difference import Difference
-from explorer.investigations.values.recording import (
-    Program,
-    Recording,
-    program_name,
-)
+from explorer.investigations.values.recording import Program, Recording, program_name
 from explorer.investigations.values.series import ACCESSES, Series, Snapshot
 from explorer.investigations.values.showing import line_name
 from explorer.investigations.values.summaries import summarise, time_of
 from explorer.investigations.values.view import View
 from explorer.pipeline import Place
 from explorer.pipeline.places import with_cell_lines
-from explorer.render.markup import (
-    Html,
-)
+from explorer.render.markup import Html
 from explorer.render.text import aligned
 from explorer.variants.variant import Variant
 
@@ -124,10 +118,18 @@ class Values(Report):
         """The first variable or store on which two recordings of one program disagree beyond rounding."""
         if not isinstance(other, Values):
             raise ValueError(f"Compare with another variant's values(), not with {type(other).__name__}.")
-        found = difference.first_between(self.recording, self.variant, other.recording, other.variant)
-        for doubt in (*self.warnings, *other.warnings) if found is None else ():
+        sides = self.recording, self.variant, other.recording, other.variant
+        if found := difference.first_between(*sides):
+            return found
+        doubts = [*self.warnings, *other.warnings]
+        if element := difference.differing_element(*sides):
+            doubts.append(
+                f"Nothing recorded of {program_name(self.program)} differs, but the arrays do, first at "
+                f"{element}. Try the program that writes it."
+            )
+        for doubt in doubts:
             warnings.warn(doubt, stacklevel=2)
-        return found
+        return None
 
     # For people
 

@@ -119,6 +119,14 @@ def test_a_nan_that_no_value_holds_is_not_passed_over():
     assert first_nan(ex.variant).status.name == "UNCHECKED"
 
 
+def test_an_output_that_was_not_cleared_is_named():
+    ones = np.ones(2, np.float32)
+    found = explore(gathers)[(2,)](ones, np.array([np.nan, 0], np.float32)).first_nan()
+    assert (found.argument, found.line) == ("out", line_of(gathers, "tl.atomic_add"))
+    report = first_nan(explore(gathers)[(2,)](ones, np.array([0, np.nan], np.float32)).variant)
+    assert report.found is None and "No program writes out[1]" in str(report)
+
+
 @triton.jit
 def overhangs(x, out, n):
     row = tl.make_tensor_descriptor(x, [n], [1], [8]).load([0])
@@ -156,6 +164,41 @@ def test_a_difference_on_a_line_with_no_variable_is_found_at_its_store():
     edited = ex.edited("cse#1", ex.after("cse#1").replace("arith.divf", "arith.mulf"))
     found = edited.values(3).first_difference(ex.values(3))
     assert (found.name, found.line) == ("out", line_of(kernels.softmax, "tl.store"))
+
+
+@triton.jit
+def twice(out, also):
+    number = (tl.program_id(0) + 200).to(tl.uint8)
+    tl.store(out + tl.program_id(0), number)
+    tl.store(also + 1, number, tl.program_id(0) == 1)
+
+
+def test_a_store_that_one_side_lacks_is_a_difference():
+    ex = explore(twice)[(2,)](np.zeros(2, np.uint8), np.zeros(2, np.uint8))
+    head, _, rest = ex.stages["ttir"].rpartition("tt.store")
+    lacking = ex.edited(ex.values().step, head + rest.partition("\n")[2])
+    for ours, theirs in ((ex, lacking), (lacking, ex)):
+        found = ours.values(1).first_difference(theirs.values(1))
+        assert (found.name, found.index, found.line) == ("also", (1,), line_of(twice, "also + 1"))
+    with pytest.warns(UserWarning, match=r"the arrays do, first at also\[1\]"):
+        assert lacking.values(0).first_difference(ex.values(0)) is None
+    store = ex.values(1).accesses[0]
+    assert (store.type, store[0].moved) == ("pointer to uint8", 201)
+
+
+@triton.jit
+def floored(x, n):
+    rows = tl.make_tensor_descriptor(x, [n], [1], [8])
+    floor = tl.full([8], -1e30, tl.float32)
+    row = tl.maximum(rows.load([0]), floor)
+    doubled = row + row
+    rows.store([0], doubled)
+
+
+def test_a_difference_after_a_huge_value_is_found_with_no_store_to_confirm_it():
+    ex = explore(floored, "cuda:90")[(1,)](np.ones(4, np.float32), 4)
+    edited = ex.edited(ex.values().step, ex.stages["ttir"].replace("arith.addf", "arith.mulf"))
+    assert edited.values().first_difference(ex.values()).name == "doubled"
 
 
 def test_the_command_finds_the_program_and_follows_a_change_in_linalg():
