@@ -1,5 +1,6 @@
 """Plain launches under `explorer.use`."""
 
+import gc
 import importlib.util
 import os
 import subprocess
@@ -121,6 +122,16 @@ def test_a_small_file_serves_a_library_that_is_imported_later_and_has_moved(ex, 
     assert (moved.call()[0] == 3).all()
 
 
+def test_a_kernel_is_found_after_a_server_has_frozen_the_collector(library, ex, monkeypatch):
+    monkeypatch.setitem(sys.modules, "library", library)
+    gc.freeze()
+    try:
+        with explorer.use(subtracting(ex)):
+            assert (library.call()[0] == -1).all()
+    finally:
+        gc.unfreeze()
+
+
 def test_another_process_finds_the_stock_code_in_the_cache(library, ex, tmp_path):
     with explorer.use(subtracting(ex)):
         library.call()
@@ -179,6 +190,40 @@ def test_a_block_size_needs_a_grid_that_follows_it(library, ex):
             for grid in ((4,), lambda meta: (4,)):
                 library.blend[grid](np.ones(100, np.float32), out := np.zeros_like(out), 100, BLOCK=32)
                 assert (out == 3).all()
+
+
+@triton.jit
+def fill(out, BLOCK: tl.constexpr, VALUE: tl.constexpr = 1):
+    tl.store(out + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), VALUE)
+
+
+@pytest.mark.parametrize("other", ["shape", "count in the grid function", "default"])
+def test_a_block_size_does_not_reach_a_launch_with_the_same_integers_and_less_to_do(other):
+    def launch(out, count, kernel=fill, **constants):
+        return kernel[lambda meta: (-(-count // meta["BLOCK"]),)](out, BLOCK=4, **constants)
+
+    out = np.zeros(64, np.int32)
+    with explorer.use(launch(out, 64, explorer.explore(fill), VALUE=2).with_options(BLOCK=64)):
+        assert launch(out.copy(), 64, VALUE=2).src.constants[1,] == 64
+        with pytest.warns(explorer.VariantNotUsed, match="BLOCK=64 was for other"):
+            if other == "default":
+                assert launch(out, 64).src.constants[1,] == 4
+            else:
+                launch(out[:4] if other == "shape" else out, 4, VALUE=2)
+                assert np.count_nonzero(out) == 4
+
+
+def test_an_autotuners_unlisted_block_size_holds_for_its_own_shapes_alone():
+    tuner = triton.autotune([triton.Config({"BLOCK": 4})], [])(fill)
+
+    def launch(out, kernel=tuner):
+        return kernel[lambda meta: (-(-out.size // meta["BLOCK"]),)](out)
+
+    out = np.zeros(64, np.int32)
+    with explorer.use(launch(out, explorer.explore(tuner)).with_options(BLOCK=64, VALUE=2)):
+        assert launch(out.copy()).src.constants == {(1,): 64, (2,): 2}
+        launch(out[:4])
+    assert np.count_nonzero(out) == 4
 
 
 def test_an_autotuner_is_passed_by_for_the_variants_key_and_learns_nothing():

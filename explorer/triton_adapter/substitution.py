@@ -5,15 +5,17 @@ from __future__ import annotations
 import copy
 import gc
 import hashlib
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 import triton
 from triton.compiler import make_backend
-from triton.runtime.autotuner import Autotuner
+from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.jit import JITFunction
 
 from explorer.triton_adapter import modules
@@ -33,7 +35,14 @@ _kept_loaded: list[Any] = []
 
 def existing_kernels() -> list[Any]:
     """Every jit function and autotuner in the process. Triton keeps no full list."""
-    return [each for each in gc.get_objects() if issubclass(type(each), JITFunction | Autotuner)]
+    kinds, objects = (JITFunction, Autotuner, Heuristics), gc.get_objects()
+    if gc.get_freeze_count():  # As servers do. It hides all that was imported before.
+        loaded = (each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType))
+        objects += [each for module in loaded for each in list(vars(module).values())]
+    found = [each for each in objects if issubclass(type(each), kinds)]
+    for kernel in found:
+        found += [inner for inner in [vars(kernel).get("fn")] if isinstance(inner, kinds)]
+    return list({id(each): each for each in found if not isinstance(each, Heuristics)}.values())
 
 
 @contextmanager

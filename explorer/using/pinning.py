@@ -17,9 +17,10 @@ from explorer.triton_adapter import kernels
 from explorer.triton_adapter.arguments import is_descriptor
 from explorer.triton_adapter.substitution import Config, function_in
 from explorer.using.recipe import Recipe
-from explorer.variants.written import gist_of
+from explorer.variants.written import gist_of, shape_of
 
 Run = Callable[..., Any]
+Grid = tuple[int, ...]
 _REMEMBERED = 4096
 _OWN_KEYS = frozenset([int, bool, float, str, type(None)])
 
@@ -27,7 +28,7 @@ _OWN_KEYS = frozenset([int, bool, float, str, type(None)])
 class _Call(NamedTuple):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    grid: Any
+    own_grid: Grid | None  # With the constexprs that it passes.
 
 
 def changed_constexprs(recipe: Recipe) -> list[str]:
@@ -43,7 +44,9 @@ def _choose_keyer(kind: type) -> Callable[[Any], object]:
         return kind.item
     if kind is FunctionType:
         return attrgetter("__code__")
-    return attrgetter("dtype") if hasattr(kind, "dtype") else _key_of_another
+    return (
+        attrgetter("dtype", "shape") if hasattr(kind, "dtype") and hasattr(kind, "shape") else _key_of_another
+    )
 
 
 _keyer: Callable[[type], Callable[[Any], object]] = functools.cache(_choose_keyer)
@@ -52,31 +55,33 @@ _keyer: Callable[[type], Callable[[Any], object]] = functools.cache(_choose_keye
 def _key_of_another(value: Any) -> object:
     if is_descriptor(value):
         return value.base.dtype, *value.shape
-    return getattr(value, "dtype", value if isinstance(value, Hashable) else type(value))
+    if hasattr(value, "dtype"):
+        return value.dtype, shape_of(value)
+    return value if isinstance(value, Hashable) else type(value)
 
 
-def _remembering(decide: Callable[[_Call], Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
-    """Every launch comes here, so a decision is looked up by the call's types, numbers and grid."""
+def _remembering(decide: Callable[[_Call], Any]) -> Callable[..., Any]:
+    """Every launch comes here, so a decision is looked up by the call's types, shapes, numbers and grid."""
     known: dict[object, Any] = {}
 
-    def decision(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def decision(args: tuple[Any, ...], kwargs: dict[str, Any], own_grid: Grid | None = None) -> Any:
         values = (*args, *kwargs.values())
-        key = (*[each if type(each) in _OWN_KEYS else _keyer(type(each))(each) for each in values], *kwargs)
+        keys = [each if type(each) in _OWN_KEYS else _keyer(type(each))(each) for each in values]
+        key = (*keys, *kwargs, own_grid)
         try:
             return known[key]
         except KeyError:
             if len(known) >= _REMEMBERED:
                 known.clear()
-        known[key] = decided = decide(_Call(args, kwargs, kwargs["grid"]))
+        known[key] = decided = decide(_Call(args, kwargs, own_grid))
         return decided
 
     return decision
 
 
-def _differing(recipe: Recipe, function: Any, call: _Call) -> set[str]:
+def _differing(recipe: Recipe, function: Any, given: Mapping[str, Any]) -> set[str]:
     """The arguments that are neither as they were written, nor as the variant has them."""
-    given, written = dict(zip(function.arg_names, call.args, strict=False)) | call.kwargs, recipe.written
-    constexprs = kernels.constexpr_names(function)
+    written, constexprs = recipe.written, kernels.constexpr_names(function)
     gists = {
         name: gist_of(each, name in constexprs) for name, each in given.items() if name in written.arguments
     }
@@ -88,21 +93,33 @@ def _differing(recipe: Recipe, function: Any, call: _Call) -> set[str]:
     }
 
 
+def _has_other_shapes(recipe: Recipe, given: Mapping[str, Any]) -> bool:
+    """A kernel need not be told a length, and then only its arrays and its grid show it."""
+    shapes = recipe.written.shapes
+    return any(shape_of(each) != shapes[name] for name, each in given.items() if name in shapes)
+
+
+def _grid_of(given: Mapping[str, Any]) -> Grid | None:
+    """None for a warm-up, which launches nothing."""
+    grid = given["grid"]
+    return None if grid is None else (*(grid(given) if callable(grid) else grid), 1, 1)[:3]
+
+
 def pin_constexprs(function: Any, recipes: Callable[[], Sequence[Recipe]]) -> Run:
     """The `run` of a jit function whose variant has other constexprs than its launch was written with."""
     places = {name: place for place, name in enumerate(function.arg_names)}
+    defaults = {each.name: each.default for each in function.params if each.has_default}
+
+    def named(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        return {**defaults, **dict(zip(places, args, strict=False)), **kwargs}
 
     def decide(call: _Call) -> dict[str, Any] | None:
-        candidates = recipes()
+        candidates, given = recipes(), named(call.args, call.kwargs)
         for recipe in candidates:
-            if (values := _values_for(recipe, function, call)) is not None:
+            if (values := _values_for(recipe, function, given, call.own_grid)) is not None:
                 return values
-        given = dict(zip(places, call.args, strict=False)) | call.kwargs
         for recipe in (each for each in candidates[:1] if not each.written.tuned):
-            own = {name: recipe.constexprs[name] for name in changed_constexprs(recipe)}
-            if lost := [
-                f"{name}={value}" for name, value in own.items() if str(given.get(name)) != str(value)
-            ]:
+            if lost := [f"{name}={value}" for name, value in _wanting(recipe, given).items()]:
                 recipe.warn(
                     "constexprs",
                     f"{', '.join(lost)} was for other arguments or another grid, so this launch of "
@@ -113,7 +130,8 @@ def pin_constexprs(function: Any, recipes: Callable[[], Sequence[Recipe]]) -> Ru
     decision = _remembering(decide)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        if values := decision(args, kwargs):
+        # A grid function may read a length that is in no argument, so it is asked each time.
+        if values := decision(args, kwargs, _grid_of(named(args, kwargs))):
             for name, value in values.items():
                 if (place := places[name]) < len(args):
                     args = (*args[:place], value, *args[place + 1 :])
@@ -124,16 +142,23 @@ def pin_constexprs(function: Any, recipes: Callable[[], Sequence[Recipe]]) -> Ru
     return run
 
 
-def _values_for(recipe: Recipe, function: Any, call: _Call) -> dict[str, Any] | None:
-    """None unless they make this the very launch that the variant is."""
-    names, plain = changed_constexprs(recipe), recipe.written.constexprs
-    if _differing(recipe, function, call) or not plain.keys() >= set(names):
+def _wanting(recipe: Recipe, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The constexprs that the variant has changed, and this launch does not pass."""
+    own = {name: recipe.constexprs[name] for name in changed_constexprs(recipe)}
+    return {name: value for name, value in own.items() if str(given.get(name)) != str(value)}
+
+
+def _values_for(
+    recipe: Recipe, function: Any, given: dict[str, Any], own_grid: Grid | None
+) -> dict[str, Any] | None:
+    """None unless this is the launch that was explored, and they make it the one that the variant is."""
+    written, names = recipe.written, _wanting(recipe, given).keys()
+    if _differing(recipe, function, given) or _has_other_shapes(recipe, given):
         return None
-    values, grid = {name: plain[name] for name in names}, call.grid
-    if callable(grid):
-        defaults = {each.name: each.default for each in function.params if each.has_default}
-        grid = grid(defaults | dict(zip(function.arg_names, call.args, strict=False)) | call.kwargs | values)
-    return values if grid is None or (*grid, 1, 1)[:3] == recipe.written.grid else None
+    if not names <= written.constexprs.keys() or (names and own_grid not in (None, written.own_grid)):
+        return None
+    values = {name: written.constexprs[name] for name in names}
+    return values if _grid_of(given | values) in (None, written.grid) else None
 
 
 def pin_config(tuner: Any, recipes: Callable[[], Sequence[Recipe]]) -> Run:
@@ -168,10 +193,12 @@ def _config_for(recipe: Recipe, tuner: Any, function: Any, call: _Call) -> Any:
         for config in tuner.configs
         if all(str(own.get(name, value)) == str(value) for name, value in config.kwargs.items())
     ]
-    differing = _differing(recipe, function, call)
+    given = dict(zip(function.arg_names, call.args, strict=False)) | call.kwargs
+    differing = _differing(recipe, function, given)
     if listed:  # The tuner itself would use one choice for all the integers that are not in its key.
-        given = dict(zip(function.arg_names, call.args, strict=False)) | call.kwargs
         differing -= {name for name in given if type(given[name]) is int} - {*tuner.keys, *recipe.constexprs}
+    elif _has_other_shapes(recipe, given):
+        return None
     model = (listed or tuner.configs)[0]
     constexprs = {name: recipe.written.constexprs.get(name, value) for name, value in model.kwargs.items()}
     constexprs |= {name: own[name] for name in constexprs if name in recipe.program.options}

@@ -76,16 +76,15 @@ def tune(
                 search.run(time_to_search, show_progress)
                 confirming = min(2 * final.ROUNDS * search.timing_seconds + judge.seconds, seconds / 4)
                 winner, is_pruned = final.choose(search, lambda: time_left() - confirming)
-                notes = ["There was no time to try it without each change."] * (not is_pruned)
+                was_stopped = False
             except (jobs.Cancelled, KeyboardInterrupt):
                 builder.cancel()
-                winner, end = None, time.monotonic()
-                notes = ["The search was stopped. This is its best so far, and may hold a needless change."]
+                winner, is_pruned, was_stopped, end = None, False, True, time.monotonic()
             with jobs.Job():  # A cancelled one would stop this too.
                 judge.check_start()
                 winner = winner or final.best_right(search)
                 lead = final.confirm(search, winner, time_left()) if winner is not search.start else None
-    return _describe(variant, search, winner, lead, notes)
+    return _describe(variant, search, winner, lead, is_pruned, was_stopped)
 
 
 @contextmanager
@@ -102,11 +101,20 @@ def _asking_reference(variant: Variant, patience: float) -> Iterator[Future[Answ
 
 
 def _describe(
-    start: Variant, search: Search, winner: Candidate, lead: final.Lead | None, notes: list[str]
+    start: Variant,
+    search: Search,
+    winner: Candidate,
+    lead: final.Lead | None,
+    is_pruned: bool,
+    was_stopped: bool,
 ) -> Tuning:
     judge, pipeline = search.judge, start.replayed.pipeline
     reference, seconds = judge.check_start().reference, lead.seconds if lead else search.start_seconds
-    notes = [*notes, *search.space.notes, *judge.notes]
+    has_won = bool(lead and lead.is_real)
+    notes = ["The search was stopped."] * was_stopped
+    if has_won and not is_pruned:
+        notes.append("It was not timed without each change, so it may hold a needless one.")
+    notes += [*search.space.notes, *judge.notes]
     notes += [step.warning for step in pipeline.steps if step.warning and not step.enabled]
     ranked = search.ranked()
     others = (each for each in search.tried.values() if each not in ranked)
@@ -116,7 +124,7 @@ def _describe(
         if each is not search.start
     )
     rest = seconds, reference, tries, passes_left_out(pipeline, start.compile()), tuple(notes)
-    if not (lead and lead.is_real and winner.variant):
+    if not (lead and has_won and winner.variant):
         return Tuning(start, (), 1.0, 0.0, *rest)
     noise = max(lead.high - lead.speedup, lead.speedup - lead.low) / lead.speedup
     return Tuning(winner.variant, winner.changes.phrases, lead.speedup, noise, *rest)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from explorer.investigations.base import Report
 from explorer.investigations.left_out import draw_left_out, words_on_left_out
+from explorer.investigations.tune.search import LEAST_GAIN
 from explorer.pipeline.changes import quoted
 from explorer.render.markup import Html, adopt_link, joined, paragraph, table, tag
 from explorer.render.text import duration
@@ -79,7 +80,8 @@ class Tuning(Report):
         if not self.tries:
             return f"No variant was tried in that time. A launch takes {duration(self.seconds)}."
         if not self.changes:
-            return f"Nothing that was tried beats the kernel as it is, at {duration(self.seconds)}."
+            bar = f"the kernel as it is, at {duration(self.seconds)}, by a steady {LEAST_GAIN:.0%} or more"
+            return f"Nothing that was tried beats {bar}."
         times = f"{duration(self.seconds / self.speedup)} against {duration(self.seconds)}"
         return f"{self.speedup:.2f}× faster (±{self.noise:.1%}), {times}, with {', '.join(self.changes)}."
 
@@ -129,7 +131,7 @@ class Tuning(Report):
             bool(rows)
             and tag(
                 "details",
-                tag("summary.tx-muted", "Each try, timed briefly"),
+                tag("summary.tx-muted", "Each try, timed briefly. Only the leaders' outputs were checked"),
                 table(["Changes", "Speed", ""], rows),
             ),
             draw_left_out(self.left_out),
