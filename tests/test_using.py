@@ -3,7 +3,6 @@
 import gc
 import importlib.util
 import os
-import subprocess
 import sys
 import warnings
 import zipfile
@@ -132,12 +131,10 @@ def test_a_kernel_is_found_after_a_server_has_frozen_the_collector(library, ex, 
         gc.unfreeze()
 
 
-def test_another_process_finds_the_stock_code_in_the_cache(library, ex, tmp_path):
+def test_a_fresh_import_finds_the_stock_code_in_the_cache_on_disk(library, ex, tmp_path):
     with explorer.use(subtracting(ex)):
         library.call()
-    script = "import explorer, library\nwith explorer.use_cpu(): print(library.call()[0][0])"
-    path = f"import sys; sys.path[:0] = {[str(tmp_path), *sys.path]}\n"
-    assert subprocess.check_output([sys.executable, "-c", path + script], text=True) == "3.0\n"
+    assert (imported(tmp_path / "library.py").call()[0] == 3).all()  # It has nothing in memory.
 
 
 def changed_manifest(path, old, new):
