@@ -175,7 +175,7 @@ def _sentence(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def samples(shape: int | tuple[int, ...], dtype: Any = np.float32, count: int = 6) -> np.ndarray:
+def samples(shape: int | tuple[int, ...], dtype: Any = np.float32, count: int = 4) -> np.ndarray:
     """`count` arrays of normally distributed numbers, the same each time. Integers spread over ±1000."""
     normal = np.random.default_rng(1).standard_normal((count, *np.atleast_1d(shape)))
     return (normal * 300 if np.issubdtype(dtype, np.integer) else normal).astype(dtype)

@@ -84,8 +84,9 @@ def executed(request, tmp_path_factory):
     notebook, new_cell = nbformat.read(NOTEBOOKS[request.param], as_version=4), nbformat.v4.new_code_cell
     cells, checks, attempts = list(notebook.cells), tagged(notebook, "check"), []
     exercises = zip(tagged(notebook, "solution"), checks, lesson(request.param).EXERCISES, strict=True)
+    is_second_triton = request.config.option.markexpr == "versions"  # That run tries only the solutions.
     for number, (folded, check, answers) in enumerate(exercises, 1):
-        for answer in [right(solution := solution_in(folded)), *answers]:
+        for answer in [right(solution := solution_in(folded)), *([] if is_second_triton else answers)]:
             own = new_cell(RESTORE + answer.source(solution), metadata={"tags": ["raises-exception"]})
             attempts.append(Attempt(number, answer, [own, new_cell(check.source)]))
     notebook.cells += [new_cell(REMEMBER), *(cell for attempt in attempts for cell in attempt.cells)]

@@ -2,7 +2,13 @@
 
 from tests.lessons.answers import right, wrong
 
-SHOWS = [r"with llvm-O3: match.*\nwithout it: +match", r"mlir-to-llvmir#1 failed", r"cell line 4: program"]
+SHOWS = [
+    r"with llvm-O3: match.*\nwithout it: +match",
+    r"mlir-to-llvmir#1 failed",
+    r"cell line 4: program",
+    r"\[768 769 770\] … \[1021 1022 1023\]\n.* 232 lanes on",
+    r"Line 4 is: tl\.store",
+]
 
 AFRESH = "explore(add)[({},)](x, y, np.zeros_like(x), {}, BLOCK=64)"
 

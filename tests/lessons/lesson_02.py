@@ -2,7 +2,12 @@
 
 from tests.lessons.answers import right, wrong
 
-SHOWS = [r"%n: i32 \{tt.divisibility = 16", r"iter_args", r"(?:.*mulf.*\n){3}[\s\S]*scf\.if"]
+SHOWS = [
+    r"%n: i32 \{tt.divisibility = 16",
+    r"iter_args",
+    r"(?:.*mulf.*\n){3}[\s\S]*scf\.if",
+    r"^\[0\. .*\n\[1\. .*\n(?:.*\n){3}\[5\. ",
+]
 
 REVERSED = "tl.load(x + (15 - lanes))"
 SWAPPED = r"""

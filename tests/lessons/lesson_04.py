@@ -2,7 +2,14 @@
 
 from tests.lessons.answers import right, wrong
 
-SHOWS = [r"sizes: \[\], strides", r"strides: \[100, 1\]", r"strides: \[200, 3\]", r"sizes: \[8\], strides"]
+SHOWS = [
+    r"sizes: \[\], strides",
+    r"strides: \[100, 1\]",
+    r"strides: \[200, 3\]",
+    r"sizes: \[8\], strides",
+    r"sparse\n\[\[ +0 +3 .*\n \[200 ",
+    r"picked\n\[\[ *700 +701 .*\n \[ *100 ",
+]
 
 STORE = "tl.store(out + offsets, tl.load(x + 2 * offsets))"
 PAIRS = "tl.load(x + tl.arange(0, 2 * BLOCK)).reshape(BLOCK, 2)"

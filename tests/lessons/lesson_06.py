@@ -2,7 +2,13 @@
 
 from tests.lessons.answers import right, wrong
 
-SHOWS = [r"phi float", r"cannot prove it is safe to reorder", r"vectorize-matmul +[\d.]+ GFLOP/s"]
+SHOWS = [
+    r"phi float",
+    r"cannot prove it is safe to reorder",
+    r"vectorize-matmul +[\d.]+ GFLOP/s",
+    r"safe to reorder[^)]*python=.total = tl\.dot",
+    r"load from a, .*trip 3 of 6",
+]
 
 EXERCISES = [
     [

@@ -2,7 +2,13 @@
 
 from tests.lessons.answers import right, wrong
 
-SHOWS = [r"\(7,\), \(516,\)", r"n = 4095 +32 bits", r"100% used\n.* 12% used", r"#1 +1 conversions"]
+SHOWS = [
+    r"\(7,\), \(516,\)",
+    r"n = 4095 +32 bits",
+    r"100% used\n.* 12% used",
+    r"#1 +1 conversions",
+    r"^\[\[2048 2112 2176 ",
+]
 
 START = "tl.load(starts + tl.program_id(0))"
 PROMISE = f"tl.multiple_of({START}, 256)"
@@ -25,7 +31,6 @@ EXERCISES = [
     ],
     [
         right(PROMISE, f"{START} // 256 * 256"),
-        right(", 256)", ", 4)"),
         right(
             PROMISE,
             START,

@@ -7,6 +7,7 @@ SHOWS = [
     r"reordered +409\.(?:59|60)",
     r"float16: \[2048",
     r"(?:shfl.*\n⋯\n){5}.*st\.shared",
+    r"inf / inf gives NaN",
 ]
 
 MAXIMUM = "tl.max(values, axis=0)"

@@ -2,7 +2,12 @@
 
 from tests.lessons.answers import right, wrong
 
-SHOWS = [r"culprit is constants_to_the_right", r"right before constants_to_the_right", r"that pass: match"]
+SHOWS = [
+    r"culprit is constants_to_the_right",
+    r"right before constants_to_the_right",
+    r"that pass: match",
+    r"to differ is light",
+]
 
 BOTH = '"arith.addf", "arith.mulf"'
 NEGATED = """
