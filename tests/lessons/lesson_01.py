@@ -28,6 +28,7 @@ EXERCISES = [
             *("[grid](x, np.zeros_like(x), 1000, BLOCK=256)", "[(125,)](x, np.zeros_like(x), 1000, BLOCK=8)"),
             says="With n = 1000",
         ),
+        right("    inside = offsets < n", "    offsets = tl.minimum(offsets, n - 1)", ", mask=inside", ""),
         wrong("offsets < n", "offsets <= n", says="With n = 1000"),
         wrong("offsets < n", "offsets < 1000", says="With n = 7"),
         wrong("x + offsets, mask=inside)", "x + offsets)", says="With n = 1000"),

@@ -16,7 +16,7 @@ CUT = 'gpu.edited(gpu.steps[-2].id, gpu.steps[-2].text.replace("bar.sync", "// "
 EXERCISES = [
     [
         right("1e8, -1e8", "1e20, -1e20"),
-        right("tricky = [2**24, 1, -(2**24)]"),
+        right("tricky = [10**20, 1, -(10**20)]"),
         wrong("tricky[0], tricky[-1]", "tricky[0], tricky[1]", says="the sum is 62"),
         wrong("1e8, -1e8", "1e6, -1e6", says="the sum is 62"),
         wrong("1e8, -1e8", "np.inf, -np.inf", says="must be finite"),

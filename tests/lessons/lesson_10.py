@@ -34,12 +34,17 @@ EXERCISES = [
         right("culprits = [multiply_by_shifting, cancel_root_of_square]"),
         wrong("second.without(first).bisect().step", "first", says="exactly two"),
         wrong('culprits = ["multiply_by_shifting", "constants_to_the_right"]', says="still wrong"),
+        wrong(
+            "culprits = [first, ",
+            "second = second.without(first)\nculprits = ['double_by_adding', ",
+            says="still wrong",
+        ),
         wrong('culprits = ["multiply_by_shifting", "inline"]', says="among the new passes"),
         wrong('culprits = "multiply_by_shifting, cancel_root_of_square"', says="a list of two"),
     ],
     [
         right("numbers = [-5]"),
-        right("numbers = np.arange(-20, 20)"),
+        right("numbers = np.arange(-20.0, 20.0)"),
         wrong("-1, -5, -8", "-4, -8, -12", says="gets all of these right"),
         wrong("-1, -5, -8", "2**31 - 1", says="gets all of these right"),
         wrong("numbers = [2**40 + 1]", says="fit in an int32"),
