@@ -29,6 +29,8 @@ _INTEGER = re.compile(r"\s*(?:\{.*?\} )?(?:dense<)?(-?\d+)>? : ")
 # #loc7 = loc("add.py":12:4), or #loc9 = loc(callsite(#loc7 at #loc8))
 _LOCATION_PART = re.compile(r'":\d+:(\d+)|(#loc\d*)\b')
 _REPEATING = ("tt.splat", "tt.broadcast", "tt.expand_dims", "arith.extsi")
+# f16, bf16, f8E4M3FN or i32
+_BITS = re.compile(r"(?:u?i|f|bf)(\d+)")
 
 
 class Position(NamedTuple):
@@ -197,3 +199,9 @@ def _columns(lines: Sequence[str]) -> list[int]:
             aliases[name] = column(location)
     spans = map(location_spans, lines)
     return [column(line[slice(*each[-1])]) if each else 0 for line, each in zip(lines, spans, strict=True)]
+
+
+def bits_of(element: str) -> int:
+    """In memory. A type with no width in its name is a pointer."""
+    found = _BITS.match(element)
+    return max(8, int(found[1])) if found else 64

@@ -16,6 +16,7 @@ from explorer.triton_adapter.axis_facts import Operands, Promise
 _PROMISABLE = re.compile(r"^(?:i32|i64|!tt\.ptr)|^tt\.load.* : !tt\.ptr<i(?:32|64)>")
 # arith.divsi, arith.shrui or arith.andi
 _GROUPING = re.compile(r"arith\.(?:div|shr|and|rem)")
+_RESCALING = ("arith.div", "arith.sh")
 _LAST_BLOCK = "mask only the last block, in a branch of its own"
 _HINT = "tl.multiple_of works on a computed value, and changes nothing on an argument."
 _ALONG_MEMORY = "Lay the array out so that neighbours are adjacent, or work on a tile that runs along memory."
@@ -220,15 +221,16 @@ def _varies_along(comparison: Operation, access: Access) -> bool:
 
 
 def _strides(addresses: Sequence[Value]) -> list[Value]:
-    """The arguments and constants that multiply a tl.arange. None, if one reaches the addresses unscaled."""
+    """The arguments and constants that multiply a tl.arange. None, if a block is added without one."""
 
     def unscaled(value: Value) -> Iterable[Value]:
-        stops = _is_loaded(value) or value.operation.name.startswith(("arith.mul", "arith.div", "arith.sh"))
+        stops = _is_loaded(value) or value.operation.name.startswith(("arith.mul", *_RESCALING))
         return () if stops else value.sources
 
     terms = reached(addresses, unscaled)
     if any(
-        term.operation.name == "tt.make_range" or (_is_loaded(term) and term.operation.blocks)
+        term.operation.name == "tt.make_range"
+        or (term.operation.blocks and (_is_loaded(term) or term.operation.name.startswith(_RESCALING)))
         for term in terms
     ):
         return []

@@ -10,7 +10,7 @@ from dataclasses import replace
 from explorer.investigations.accesses.access import Access
 from explorer.investigations.accesses.advice import Suspects, advise, suspects_of
 from explorer.investigations.layout.ownership import Layout, describe_layout
-from explorer.ir.operations import Operation, read_operations
+from explorer.ir.operations import Operation, bits_of, read_operations
 from explorer.targets.gpu import cards
 from explorer.triton_adapter.axis_facts import AxisFacts, Operands, facts_of
 from explorer.triton_adapter.ttgir import Definition, Tensor, Ttgir
@@ -22,8 +22,6 @@ _BY_THREADS = re.compile(
 _BY_ENGINE = re.compile(
     r"tt\.descriptor_(?:load|store|gather|scatter|reduce)|\w+\.async_t(?:ma|dm)_(?:copy\w*|gather|scatter|reduce)"
 )
-# f16, bf16, f8E4M3FN or i32
-_BITS = re.compile(r"(?:u?i|f|bf)(\d+)")
 _USUAL_WIDEST = 128
 
 
@@ -33,11 +31,6 @@ def is_access(operation: Operation) -> bool:
 
 def is_by_engine(operation: Operation) -> bool:
     return bool(_BY_ENGINE.fullmatch(operation.name))
-
-
-def bits_of(element: str) -> int:
-    found = _BITS.match(element)
-    return max(8, int(found[1])) if found else 64
 
 
 def read_accesses(text: str, arguments: Mapping[str, int], only: Collection[int]) -> list[Access]:

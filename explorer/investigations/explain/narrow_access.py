@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 
 from explorer.investigations.accesses import Access, emitted, final_accesses
 from explorer.investigations.accesses.instructions import Instruction, usual_bits
-from explorer.investigations.accesses.widths import bits_of, is_by_engine, kind_of
+from explorer.investigations.accesses.widths import is_by_engine, kind_of
 from explorer.investigations.explain.finding import Finding, Text
 from explorer.ir.dataflow import reached
-from explorer.ir.operations import Operation
+from explorer.ir.operations import Operation, bits_of
 from explorer.variants.variant import Variant
 
 _NARROW, _SECTOR = 32, 256  # Bits. A sector is the least that memory serves.

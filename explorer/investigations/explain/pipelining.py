@@ -13,10 +13,10 @@ from collections.abc import Iterable, Iterator
 
 from explorer.investigations.accesses import emitted, final_accesses
 from explorer.investigations.accesses.instructions import usual_bits
-from explorer.investigations.accesses.widths import bits_of, is_access, is_by_engine
+from explorer.investigations.accesses.widths import is_access, is_by_engine
 from explorer.investigations.explain.finding import Cause, Finding, Text
 from explorer.ir.dataflow import reached
-from explorer.ir.operations import Operation, Value, layouts_of, read_operations
+from explorer.ir.operations import Operation, Value, bits_of, layouts_of, read_operations
 from explorer.variants.variant import Variant
 
 _PASSES = ("assign-latencies", "schedule-loops", "gpu-pipeline")

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from explorer.investigations.accesses.widths import bits_of
 from explorer.investigations.explain.finding import Cause, Finding, Text
-from explorer.ir.operations import Operation, layouts_of, read_operations
+from explorer.ir.operations import Operation, bits_of, layouts_of, read_operations
 from explorer.triton_adapter import modules
 from explorer.variants.variant import Variant
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,13 +9,12 @@ import numpy as np
 from explorer.investigations.base import Report
 from explorer.investigations.layout.picture import bank_picture
 from explorer.investigations.layout.swizzles import fields_of, positions
+from explorer.ir.operations import bits_of
 from explorer.render.markup import Html, joined, tag
 from explorer.targets.gpu.banks import BANK_BYTES, BANKS
 from explorer.triton_adapter.ttgir import Definition, SharedBuffer
 
 _WITH_MORE_BANKS = {"hip:gfx950": 64, "hip:gfx1250": 64}
-# f16, bf16, i8 or f8E4M3FN
-_BITS = re.compile(r"[a-z]+(\d+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +61,7 @@ class SharedLayout(Report):
 
     def html(self) -> Html:
         fields = fields_of(self.encoding)
-        run = 16 if "swizzlingByteWidth" in fields else fields.get("vec", 1) * _bits(self.element) // 8
+        run = 16 if "swizzlingByteWidth" in fields else fields.get("vec", 1) * bits_of(self.element) // 8
         shape = f" is {'×'.join(map(str, self.shape))} of {self.element}, with layout {self.kind}."
         return joined(
             tag("p", tag("b", tag("code", self.name)), shape, " ", self.swizzle),
@@ -80,12 +78,8 @@ class SharedLayout(Report):
 def describe_shared_layout(definition: Definition, buffer: SharedBuffer, target: str) -> SharedLayout:
     kind = buffer.encoding.partition("<")[0].partition(".")[2]
     try:
-        offsets = positions(kind, buffer.encoding, buffer.shape) * _bits(buffer.element) // 8
+        offsets = positions(kind, buffer.encoding, buffer.shape) * bits_of(buffer.element) // 8
     except ValueError as error:
         raise ValueError(f"{definition.name} has no layout to draw: {error}") from None
     header = (definition.name, definition.line, offsets.shape, buffer.element, kind, buffer.encoding)
     return SharedLayout(*header, _WITH_MORE_BANKS.get(target, BANKS), offsets)
-
-
-def _bits(element: str) -> int:
-    return max(int(found[1]), 8) if (found := _BITS.match(element)) else 64  # A pointer.

@@ -107,3 +107,13 @@ def test_a_stride_between_threads_is_found_although_nothing_could_be_wider(size)
 
 def test_threads_that_share_an_address_are_not_scattered():
     assert not found(explore(sum_column, "cuda:80")[(2,)](X, X.copy(), 16, 1, 128, 32), "narrow-access")
+
+
+@triton.jit
+def repeat_pairs(table, out):
+    row, column = tl.arange(0, 16)[:, None], tl.arange(0, 64)[None, :]
+    tl.store(out + row * 64 + column, tl.load(table + row * 32 + column // 2))
+
+
+def test_a_row_that_repeats_its_elements_is_not_blamed_on_the_other_axis():
+    assert not found(explore(repeat_pairs, "cuda:80")[(1,)](X, X.copy()), "narrow-access")
