@@ -43,6 +43,8 @@ def notes_on_fit(variant: Variant) -> tuple[str, ...]:
 def card_and_needs(variant: Variant) -> tuple[cards.Card, Needs]:
     """Of the final code. Raises ValueError if either is not known."""
     card, trace = card_of(variant), compiled(variant)
+    if "llvm-mlir" not in trace.stages:
+        raise ValueError("The file's own texts do not say how much shared memory a program takes.")
     return card, needs_of(trace.stages)
 
 

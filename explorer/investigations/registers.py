@@ -98,9 +98,7 @@ def registers(variant: Variant) -> Registers:
     trace, target = compiled(variant), variant.target
     stage = next((each for each in ("sass", "amdgcn") if each in trace.stages), None)
     if stage is None:
-        raise ValueError(
-            f'Registers are counted in SASS and AMDGCN. Use with_target("cuda"), not {target.name}.'
-        )
+        raise ValueError(f"Registers are counted in SASS and AMDGCN. {variant.why_no('such text')}")
     if trap := next((each for each in shortfalls(variant) if each.is_trap), None):
         raise ValueError(str(trap))
     places = kernel_places(trace.stages[stage], variant.program.text)

@@ -135,6 +135,8 @@ def remarks(variant: Variant) -> Remarks:
 
 def tritons_remarks(variant: Variant) -> list[Remark]:
     """From the steps' diagnostics. An old saved file has none there, so a saved one is compiled afresh."""
+    if variant.program.stage in ("llvm-ir", "ptx", "amdgcn", "sass"):
+        raise ValueError(f"Remarks come from Triton's passes, and this starts from {variant.program.stage}.")
     trace = (replace(variant) if variant.is_as_saved else variant).compile()
     file, rows = kernel_file(variant.program.text), []
     for step in trace.steps:

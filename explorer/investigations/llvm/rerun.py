@@ -22,7 +22,7 @@ def rerun_o3(variant: Variant, function: Callable[..., T], *args: Any) -> T:
     if trace.error and "llvm-ir" not in trace.stages:
         raise ValueError(f"LLVM was not reached, because {trace.error}")
     if step is None:
-        raise ValueError(f"{variant.target.name} has no {O3} step to look into.")
+        raise ValueError(f"This pipeline has no {O3} step to look into.")
     if not step.enabled:
         raise ValueError(f'{O3} is off. Switch it on with with_enabled("{O3}").')
     with jobs.task(1) as report:

@@ -24,7 +24,7 @@ def shared_memory(variant: Variant) -> SharedMemory:
         needs.shared_memory,
         card.shared_per_block if card else None,
         buffers_of(variant, allocation),
-        occupancy_of(needs, card) if card and not trace.error else None,
+        occupancy_of(needs, card) if card and needs.registers and not trace.error else None,
         conflicts_of(variant) if "ptx" in trace.stages else None,
         allocation.step,
     )
