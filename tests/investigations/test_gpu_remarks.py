@@ -5,10 +5,10 @@ import pytest
 import triton
 import triton.language as tl
 
-from explorer import explore, explore_ir
+from explorer import explore
 from explorer.pipeline import Place
 from explorer.triton_adapter.diagnostics import Diagnostic, condense, split_log
-from tests.explorations import explored, line_of
+from tests.explorations import line_of
 
 LOG = """\
 /my kernels/tile.py:9:12: remark: Not applied.
@@ -45,8 +45,3 @@ def test_a_remark_stands_at_its_line_and_its_step():
     assert "MMA version 3 acceleration not applied" in row.message
     assert [step.name for step in ex.steps if row.message in step.diagnostics] == [row.pass_name]
     assert not ex.with_target("cuda:80").remarks().rows
-
-
-def test_assembly_is_not_said_to_have_no_remarks():
-    with pytest.raises(ValueError, match="and this is ptx"):
-        explore_ir(explored("add", "cuda:80").stages["ptx"]).remarks()

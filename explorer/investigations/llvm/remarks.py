@@ -135,7 +135,7 @@ def remarks(variant: Variant) -> Remarks:
 
 def tritons_remarks(variant: Variant) -> list[Remark]:
     """From the steps' diagnostics. An old saved file has none there, so a saved one is compiled afresh."""
-    if variant.program.stage in ("llvm-ir", "ptx", "amdgcn", "sass"):
+    if variant.program.stage in ("llvm-mlir", "llvm-ir", "ptx", "amdgcn", "sass"):
         raise ValueError(f"Remarks come from Triton's passes, and this starts from {variant.program.stage}.")
     trace = (replace(variant) if variant.is_as_saved else variant).compile()
     file, rows = kernel_file(variant.program.text), []
@@ -145,8 +145,6 @@ def tritons_remarks(variant: Variant) -> list[Remark]:
             rows.append(Remark(step.name, kind, message, *(place or ("", None))))
     if trace.error and not rows:
         raise ValueError(f"There are no remarks up to where {trace.error}")
-    if not rows and not trace.stages.keys() & {"ttir", "ttgir"}:
-        raise ValueError(f"Triton's remarks are on TTIR and TTGIR, and this is {variant.program.stage}.")
     return list(dict.fromkeys(rows))
 
 
