@@ -23,7 +23,7 @@ from explorer.pipeline import Place, unknown_name
 
 OUTSIDE = "outside"  # Asked for in the place of an element, it means an access that strays.
 # out[3, 5], or pair[0][7] for an array in a tuple
-_ELEMENT = re.compile(r"(.+?)(?:\[([\d, ]*)\])?")
+_ELEMENT = re.compile(r"(.+?)(?:\[((?:-?\d+|[, ])*+)\])?")
 
 
 @dataclass(frozen=True)
@@ -119,12 +119,15 @@ def read_element(text: str, arrays: Sequence[Array]) -> tuple[Array, tuple[int, 
     name, written = (text, "") if text in by_name or not found else (found[1], found[2] or "")
     if name not in by_name:
         raise unknown_name("array", name, by_name)
-    array, index = by_name[name], tuple(int(each) for each in written.replace(",", " ").split())
+    array, index = (
+        by_name[name],
+        tuple(int(each) for each in written.replace(",", " ").replace("-", " -").split()),
+    )
     if len(index) != len(array.shape) or any(
-        each >= size for each, size in zip(index, array.shape, strict=False)
+        not -size <= each < size for each, size in zip(index, array.shape, strict=False)
     ):
         raise ValueError(f"{element_name(name, index)} is not an element of an array of shape {array.shape}.")
-    return array, index
+    return array, tuple(each % size for each, size in zip(index, array.shape, strict=True))
 
 
 def writer_of(recording: Recording, array: Array, index: tuple[int, ...]) -> int | None:

@@ -11,6 +11,7 @@ import triton.language as tl
 from explorer import explore
 from explorer.frontend.arguments import Array
 from explorer.investigations.values import arrays, launching, values
+from explorer.investigations.values.choosing import read_element
 from explorer.pipeline import Place
 from tests.explorations import line_of
 from tests.kernels import normal
@@ -146,3 +147,9 @@ def test_offsets_are_told_as_elements_of_any_view(seed):
     found = arrays.elements_at(array, 4 * everywhere - array.offset)
     assert found.tolist() == [places.get(number, -1) for number in everywhere.tolist()]
     assert np.array_equal(arrays.laid_over(array, whole.ravel()[array.span[0] // 4 :]), view)
+
+
+def test_a_negative_index_counts_from_the_end(ex):
+    array = ex.values().recording.inputs.arrays[0]
+    text = f"{array.name}[{', '.join(['-1'] * len(array.shape))}]"
+    assert read_element(text, [array])[1] == tuple(size - 1 for size in array.shape)
