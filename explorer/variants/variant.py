@@ -284,7 +284,7 @@ class Variant:
             return self.changed(Insert(what, anchor.id))
         except ValueError:
             homes = [step.stage for step in self.baseline.pipeline.steps if step.name == what]
-            if not homes or anchor.stage in homes:
+            if len(set(homes)) != 1 or anchor.stage in homes:  # Else the target's own reason is truer.
                 raise
             raise ValueError(
                 f"{what} works on the {homes[0]} stage, and {anchor.id} is in {anchor.stage}. "
