@@ -8,6 +8,9 @@ BENCHMARKS := $(filter-out gpu_matmul card_% outside_%,$(basename $(notdir $(she
 COLAB := ipython==7.34.0 ipykernel==6.17.1 ipywidgets==7.7.1 anywidget==0.9.21 traitlets==5.7.1 \
 	jupyter_client==7.4.9 backcall decorator entrypoints ipython-genutils nest-asyncio pickleshare
 
+# The tests start hundreds of processes, and without bytecode each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: lab test test-oldest test-colab lint bench
 
 lab: $(VENV)/.run
@@ -46,11 +49,11 @@ $(VENV)/.run: pyproject.toml | $(BIN)/python
 	@touch $@
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
 	@touch $@
 
 $(VENV)/oldest: | $(BIN)/python
-	$(BIN)/pip install --quiet --no-deps --target $@ 'triton==3.6.*'
+	$(BIN)/pip install --quiet --no-deps --no-compile --target $@ 'triton==3.6.*'
 
 $(VENV)/colab: | $(BIN)/python
 	$(BIN)/pip install --quiet --no-deps --no-compile --target $@ $(COLAB)
