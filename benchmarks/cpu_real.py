@@ -35,7 +35,11 @@ def contenders(name: str) -> dict[str, Callable[[], object]]:
     torch.compiler.reset()
     work = make()
     arguments = [x.to(dtype) if x.is_floating_point() else x for x in work.arguments]
-    ours = work.library or torch.compile(work.function, dynamic=False, options={"cpu_backend": "triton"})
+    in_triton, in_cpp = (
+        torch.compile(work.function, dynamic=False, options={"cpu_backend": code})
+        for code in ("triton", "cpp")
+    )
+    ours = work.library or in_triton
     exact = work.function(*(x.double() if x.is_floating_point() else x for x in arguments))
     tolerance = 1e-4 if dtype == torch.float32 else 2e-2
     pairs = (
@@ -44,7 +48,7 @@ def contenders(name: str) -> dict[str, Callable[[], object]]:
     for result, right in pairs:
         scale = float(right.square().mean().sqrt())
         torch.testing.assert_close(result.double(), right, rtol=tolerance, atol=tolerance * scale)
-    ways = {"ours": ours, "eager": work.function, "C++": torch.compile(work.function, dynamic=False)}
+    ways = {"ours": ours, "eager": work.function, "C++": in_cpp}
     return {way: partial(function, *arguments) for way, function in ways.items()}
 
 

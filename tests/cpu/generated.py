@@ -39,6 +39,9 @@ class Writer:
     def scalars(self):
         return [self.pick(2, 3, 5, 7, 9), self.pick(0, 2, 3, 6, 7), self.pick(32, 33, 40)]
 
+    def trips(self):
+        return "m % 4"
+
     def offsets(self):
         """Distinct for each element, so that a store has one outcome."""
         rows, columns = self.rows, self.columns
@@ -122,9 +125,11 @@ class Writer:
         if kind == "while":
             self.write(f"{counter} = 0")
         self.write(
-            {"for": f"for {counter} in range(m % 4):", "while": f"while {counter} < 2:", "if": "if n > m:"}[
-                kind
-            ]
+            {
+                "for": f"for {counter} in range({self.trips()}):",
+                "while": f"while {counter} < 2:",
+                "if": "if n > m:",
+            }[kind]
         )
         self.depth += 1
         self.moving.append(pointer)
@@ -167,6 +172,9 @@ class RowWriter(Writer):
         self.rows = {"rows": 2, "columns": 8}.get(self.kind, 1)
         self.columns = 32 if self.kind == "columns" else self.pick(128, 128, 512)
         self.is_loading = False
+
+    def trips(self):
+        return self.pick("m % 4", "2", "1, 4, 2")
 
     def indices(self):
         super().indices()
@@ -229,6 +237,7 @@ class RowWriter(Writer):
             f"{x} + {y}", f"{x} * {y}", f"tl.where({self.mask() or f'{x} > {y}'}, {x}, {y})",
             f"{x} + tl.sum({wide}, {axis}){spread}", f"{x} - tl.reduce({wide}, {axis}, larger){spread}",
             f"{x} + tl.reduce({wide}, {axis}, odd_sum){spread}",
+            f"{x} + tl.reduce((i + j * j + n).to(tl.int32) & 5, {axis}, odd_sum){spread}",
             f"{x} * tl.sum({wide} - 1, {axis}){spread} + tl.sum(({wide} - 1) * {x}, {axis}){spread}",
             f"{wide} - 2 - tl.max({wide} - 2, {axis}){spread}",
         ]  # fmt: skip

@@ -10,12 +10,15 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from itertools import islice
 from typing import Any
 
 from explorer.cpu import build, mlir
 from explorer.cpu.mlir import ir
+from explorer.cpu.number import Number
 from explorer.cpu.optimise.nests import MATMULS, Nest
+from explorer.cpu.views import Window
 
 _CHEAP = {"linalg.index", "linalg.yield", "arith.constant", "arith.select", "arith.index_cast", "arith.cmpf"}
 _CHEAP |= {
@@ -26,6 +29,7 @@ _LIGHT = {"linalg.yield", "arith.addf", "arith.subf", "arith.negf", "arith.extf"
 _MOST_LIGHT = 3
 _PURE = ("arith.", "math.", "linalg.", "tensor.extract")
 _RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape")
+_VIEWS = ("tensor.expand_shape", "tensor.extract_slice")
 _MOST_RECOMPUTED = 32  # Operations, for one value.
 _MOST_JOINED = 120  # Steps in one nest.
 
@@ -168,9 +172,7 @@ class _Fusion:
         self.retire(root.op, build.generic([source for source, _ in reads], root.outputs, dims, compute))
         return True
 
-    def fuse_into_extract(self, op: ir.Operation) -> None:
-        """Lets LLVM see how the addresses of a gather or scatter are made."""
-
+    def element_at(self, tensor: ir.Value, place: Sequence[ir.Value]) -> ir.Value:
         def index_of(at: ir.Value | None) -> ir.Value:
             return build.as_value(0) if at is None else at
 
@@ -179,8 +181,32 @@ class _Fusion:
             lambda source, place: build.at(source, [index_of(at) for at in place]),
             lambda step, elements, loops: step.compute(elements, lambda loop: index_of(loops[loop]))[0],
         )
-        tensor, *place = op.operands
-        self.retire(op, [element(tensor, tuple(place))])
+        return element(tensor, tuple(place))
+
+    def is_index_arithmetic(self, value: ir.Value) -> bool:
+        """Whether it is cheap, and made from scalars alone."""
+        if not build.is_tensor(value.type):
+            return True
+        return (
+            value in self.costs
+            and value in self.steps
+            and all(map(self.is_index_arithmetic, self.sources(value)))
+        )
+
+    def tabulate(self, view: ir.Operation, at: list[ir.Value]) -> ir.Value:
+        """An element of a folded or sliced block of index arithmetic, computed in place of being read."""
+        source = view.operands[0]
+        if view.name == "tensor.extract_slice":
+            offsets = Window.of(view).offsets
+            place = [(Number(i) + Number.index(offset)).value for i, offset in zip(at, offsets, strict=True)]
+        else:
+            sizes, place = view.result.type.shape, []
+            for first, *rest in ([dim.value for dim in group] for group in view.attributes["reassociation"]):
+                place.append(
+                    reduce(lambda i, dim: i * sizes[dim] + Number(at[dim]), rest, Number(at[first])).value
+                )
+        inner = mlir.producer(source, *_VIEWS)
+        return self.element_at(source, place) if inner is None else self.tabulate(inner, place)
 
     def retire(self, op: ir.Operation, replacements: Sequence[ir.Value]) -> None:
         for result, replacement in zip(op.results, replacements, strict=True):
@@ -206,8 +232,8 @@ class _Fusion:
         if is_value and self.has_uses(op.result, 0):
             self.dead[op.results[0]] = op
         elif op.name == "tensor.extract" and op.operands[0] in self.costs:
-            with build.before(op):
-                self.fuse_into_extract(op)
+            with build.before(op):  # Lets LLVM see how the addresses of a gather or scatter are made.
+                self.retire(op, [self.element_at(op.operands[0], list(op.operands)[1:])])
         elif len(op.results) and (nest := Nest.of(op)):
             with build.before(op):
                 self.own_outputs(nest)
@@ -215,7 +241,39 @@ class _Fusion:
                     self.fuse_into_nest(nest)
 
 
+def _viewed(value: ir.Value) -> ir.Value | None:
+    """The tensor behind a chain of folds and of dense slices. None if a step is of another kind."""
+    while view := mlir.producer(value, *_VIEWS):
+        if view.name == "tensor.extract_slice":
+            is_dense = len(view.operands) == 1 and set(view.attributes["static_strides"]) == {1}
+            if not is_dense or value.type.rank != view.operands[0].type.rank:
+                return None
+        value = view.operands[0]
+    return value if value.type.has_static_shape else None
+
+
+def _tabulate_slices(module: ir.Module) -> None:
+    """A reduction with its own combiner reads slices, which would make it store even a constant."""
+    slices = [
+        op
+        for op in mlir.walk(module, "tensor.extract_slice")
+        if all(user.name == "linalg.reduce" for user in mlir.users(op.result))
+    ]
+    slices += dict.fromkeys(filter(None, (mlir.producer(op.operands[0], *_VIEWS) for op in slices)))
+    if not slices:
+        return
+    fusion = _Fusion(mlir.walk(module))
+    for op in slices:
+        if (source := _viewed(op.result)) is not None and fusion.is_index_arithmetic(source):
+            with build.before(op):
+                op.result.replace_all_uses_with(build.tabulated(op.result.type, partial(fusion.tabulate, op)))
+    for op in reversed(mlir.walk(module, *_VIEWS)):
+        if mlir.is_unused(op):
+            op.erase()
+
+
 def fuse_elementwise(module: ir.Module) -> None:
+    _tabulate_slices(module)
     ops = mlir.walk(module)
     fusion = _Fusion(ops)
     for op in reversed(ops):
