@@ -42,3 +42,28 @@ func.func @roots_of_sums(%x: tensor<8x4xf32>, %out: tensor<8xf32>) -> tensor<8xf
   %roots = linalg.map { math.sqrt } ins(%sums : tensor<8xf32>) outs(%out : tensor<8xf32>)
   return %roots : tensor<8xf32>
 }
+
+// CASE: a sum that two nests need is computed in both, since that takes no more loads
+func.func @f(%x: tensor<8xf32>, %mean: f32) -> (tensor<8xf32>, tensor<8xf32>) {
+  %empty = tensor.empty() : tensor<8xf32>
+  %centred = linalg.map ins(%x : tensor<8xf32>) outs(%empty : tensor<8xf32>) (%element: f32, %unused: f32) {
+    %rest = arith.subf %element, %mean : f32
+    linalg.yield %rest : f32
+  }
+  %raised = linalg.map { math.exp } ins(%centred : tensor<8xf32>) outs(%empty : tensor<8xf32>)
+  %root = linalg.map { math.sqrt } ins(%centred : tensor<8xf32>) outs(%empty : tensor<8xf32>)
+  return %raised, %root : tensor<8xf32>, tensor<8xf32>
+}
+// COUNT-2: ins(%x :
+// COUNT-2: outs(
+
+// CASE: a slice of a constant is not stored for a reduction to read
+func.func @f(%weight: f32, %first: tensor<f32>) -> tensor<f32> {
+  %empty = tensor.empty() : tensor<8xf32>
+  %weights = linalg.fill ins(%weight : f32) outs(%empty : tensor<8xf32>) -> tensor<8xf32>
+  %rest = tensor.extract_slice %weights[1] [7] [1] : tensor<8xf32> to tensor<7xf32>
+  %total = linalg.reduce { arith.addf } ins(%rest : tensor<7xf32>) outs(%first : tensor<f32>) dimensions = [0]
+  return %total : tensor<f32>
+}
+// CHECK:   linalg.yield %weight
+// COUNT-0: tensor.extract_slice
