@@ -1,5 +1,6 @@
 """Reduces a long row lane by lane first, so that any combiner vectorises, argmax's and Welford's too.
 
+A maximum that is spelt out in comparisons needs no lanes: it becomes one operation.
 As on a GPU, the elements then meet in another order. This pass works on TTIR in generic form.
 """
 
@@ -15,7 +16,8 @@ _GREATER, _LESS, _UNEQUAL = 2, 4, 13  # Predicates of arith.cmpf.
 
 def _extremum(combiner: ir.Block) -> str | None:
     """`where((a > b) | (a != a), a, b)` is how Inductor writes a maximum that keeps a NaN."""
-    choice = mlir.producer(mlir.terminator(combiner).operands[0], "arith.select")
+    end = mlir.terminator(combiner)
+    choice = mlir.producer(end.operands[0], "arith.select") if end.name == "tt.reduce.return" else None
     either = mlir.producer(choice.operands[0], "arith.ori") if choice else None
     if not either or len(combiner.operations) != 5 or list(choice.operands)[1:] != list(combiner.arguments):
         return None
