@@ -113,7 +113,7 @@ def stays_unchanged(
         is_reader = reader.name == "memref.load" or reader.name.startswith("linalg.")
         if not is_reader or buffer in (_written(reader) or ()):
             return None
-    places = [mlir.ancestor_in(load.block, reader) for reader in readers]
+    places: list[ir.Operation] = [mlir.ancestor_in(load.block, reader) for reader in readers]
     if not places or not all(place and load.is_before_in_block(place) for place in places):
         return None
     last = reduce(lambda a, b: b if a.is_before_in_block(b) else a, places)

@@ -112,7 +112,7 @@ def _is_at_least(count: build.Extent, other: build.Extent) -> bool:
         if isinstance(other, int):
             return other == 0 or (isinstance(count, int) and count >= other)
         choice = mlir.producer(other, "arith.select")
-        return bool(choice) and all(
+        return choice is not None and all(
             _is_at_least(count, build.as_extent(x)) for x in list(choice.operands)[1:]
         )
     return True

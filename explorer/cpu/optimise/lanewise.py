@@ -19,7 +19,9 @@ def _extremum(combiner: ir.Block) -> str | None:
     end = mlir.terminator(combiner)
     choice = mlir.producer(end.operands[0], "arith.select") if end.name == "tt.reduce.return" else None
     either = mlir.producer(choice.operands[0], "arith.ori") if choice else None
-    if not either or len(combiner.operations) != 5 or list(choice.operands)[1:] != list(combiner.arguments):
+    if not choice or not either or len(combiner.operations) != 5:
+        return None
+    if list(choice.operands)[1:] != list(combiner.arguments):
         return None
     comparisons = (mlir.producer(operand, "arith.cmpf") for operand in either.operands)
     tests = {(op.attributes["predicate"].value, *op.operands) for op in comparisons if op}

@@ -90,7 +90,7 @@ def _outline(ops: Sequence[ir.Operation], function: ir.Operation, name: str) -> 
         )
         with build.inside(part, types[0]) as arguments:
             given = dict(zip(inputs, arguments, strict=True))
-            given |= {x: mlir.producer(x).clone().operation.result for x in own}
+            given |= {x: x.owner.clone().operation.result for x in own}
             end = build.create("func.return", outputs)
     for op in ops:
         op.move_before(end)
@@ -99,7 +99,7 @@ def _outline(ops: Sequence[ir.Operation], function: ir.Operation, name: str) -> 
             if operand in given:
                 op.operands[position] = given[operand]
     for value in own:
-        if mlir.is_unused(original := mlir.producer(value)):
+        if mlir.is_unused(original := value.owner.operation):
             original.erase()
 
 

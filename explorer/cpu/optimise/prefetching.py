@@ -75,7 +75,8 @@ def _ask_for_share(tile: ir.Value, tiling: Sequence[ir.Operation]) -> None:
 def prefetch_next_tiles(module: ir.Module) -> None:
     done = set()
     for product in dict.fromkeys(op.parent for op in mlir.walk(module, "vector.fma")):
-        tiling, loop = [], product.parent
+        tiling: list[ir.Operation] = []
+        loop = product.parent
         while loop is not None and _trips(loop):
             tiling, loop = [loop, *tiling], loop.parent
         if not tiling or loop.name != "scf.for" or loop in done:
