@@ -16,6 +16,7 @@ from explorer.cpu.optimise import effects
 
 _LINE = 64  # Bytes.
 _LONGEST_ROW = 16  # Lines. The processor follows a longer one by itself.
+_MOST_AT_ONCE = 32  # Lines of one tile. More would wait for one another.
 
 
 def _trips(loop: ir.Operation) -> int | None:
@@ -67,8 +68,10 @@ def _ask_for_share(tile: ir.Value, tiling: Sequence[ir.Operation]) -> None:
     share = -(-rows // math.prod(trips))
     hints = {"isWrite": ir.BoolAttr.get(False), "isDataCache": ir.BoolAttr.get(True)}
     hints["localityHint"] = ir.IntegerAttr.get(build.integer(32), 2)
-    with build.loop((number * share).value, (number * share + share).min(rows).value) as row:
-        for column in range(0, columns, _LINE // size):
+    starts = range(0, columns, _LINE // size)
+    for step in range(min(share, _MOST_AT_ONCE // len(starts))):
+        row = (number * share + step).min(rows - 1).value
+        for column in starts:
             build.create("memref.prefetch", [tile, row, build.as_value(column)], **hints)
 
 

@@ -24,7 +24,7 @@ func.func @f(%x: memref<f32>, %offsets: memref<index>, %n: i32, %a: vector<8xf32
 // CHECK-NEXT: %next = memref.reinterpret_cast %x to offset: [%start]
 // CHECK:      memref.prefetch %next
 // CHECK:      vector.fma
-// COUNT-2:    memref.prefetch
+// COUNT-8:    memref.prefetch
 
 // CASE: a load says where the tile is
 // UNCHANGED: Doing that load early could fault.
