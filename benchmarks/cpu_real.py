@@ -27,7 +27,7 @@ from tests.kernels import matmul_case
 MATMULS = ((1024, (256, 128, 64)), (1024, (64, 64, 32)), (1000, (256, 128, 64)), (1000, (64, 64, 32)))
 # Every side allocates its result. These make glibc hand back the same pages each time, so none faults.
 ALLOCATOR = {"mmap_max": 0, "trim_threshold": 1 << 30, "tcache_count": 0, "mxfast": 0}
-FOR_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
+FOR_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "OPENBLAS_CORETYPE": "Haswell"}
 
 
 def restart_with(settings: dict[str, str]) -> None:
