@@ -18,8 +18,6 @@ from explorer.cpu.compiler import CpuBackend
 from explorer.cpu.driver import CpuDriver, use_cpu
 from tests.kernels import add, add_case
 
-pytestmark = pytest.mark.versions
-
 ROOT = Path(explorer.__file__).parent.parent
 
 
@@ -30,6 +28,7 @@ def python(code, folder=ROOT, **environment):
     return done.stdout.split()
 
 
+@pytest.mark.versions
 def test_importing_triton_loads_two_small_modules_and_no_native_dependency():
     loaded = python("""sys.modules.update(llvmlite=None, torch_mlir=None, ml_dtypes=None)
 import triton
@@ -37,6 +36,7 @@ print(*sorted(name for name in sys.modules if name.startswith("explorer.cpu.")))
     assert loaded == ["explorer.cpu.compiler", "explorer.cpu.driver"]
 
 
+@pytest.mark.versions
 def test_use_cpu_works_when_triton_skips_entry_points_and_our_module_is_imported_first():
     code = """from explorer.cpu.driver import use_cpu
 from tests.kernels import add, add_case
@@ -47,6 +47,7 @@ print((case.out == case.expected).all())"""
     assert python(code, TRITON_BACKENDS_IN_TREE="1") == ["True"]
 
 
+@pytest.mark.versions
 def test_the_cpu_stands_back_for_any_other_driver_until_it_is_asked_for(monkeypatch):
     class Other:
         is_active = staticmethod(lambda: True)
@@ -127,6 +128,7 @@ def triton_attributes():
 
 
 @pytest.mark.parametrize("block", ["explorer.capture(target='cuda:90')", "explorer.use_cpu()"])
+@pytest.mark.versions
 def test_a_block_restores_all_that_it_patches(block):
     code = f"""import explorer, triton
 from tests.cpu.test_driver import triton_attributes
