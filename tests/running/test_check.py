@@ -153,6 +153,8 @@ def test_a_launch_that_changes_nothing_or_writes_nan_is_doubted():
     assert "changed no array" in warnings(x, 0)
     assert warnings(x, 2) == ""
     assert warnings(-x, 4) == "out is NaN in 1 of 4 elements, first at out[1]."
+    idle = explore(add, expect={"out": x + x})[(1,)](x, x, np.zeros_like(x), 0, BLOCK=4).run()
+    assert (idle.verdict, idle.warnings) == ("mismatch", ("The launch changed no array.",))
 
 
 def test_a_setting_that_breaks_the_kernel_is_doubted_and_one_that_does_not_is_not():

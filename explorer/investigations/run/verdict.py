@@ -93,7 +93,7 @@ def check(
             )
             doubts, remark = [*doubts, *map(_sensitive, wrong)], ""
     departed = departures(specialisation, judge.outputs, roundings(), timeout, rtol, atol)
-    doubts = [*examination.warnings, *doubts, *judge.doubts(), *map(Doubt, departed)]
+    doubts = [*examination.warnings, *doubts, *judge.doubts(result.ok), *map(Doubt, departed)]
     unchecked = examination.unchecked if target.shares_host_memory else _NOT_EXAMINED
     warnings = tuple(doubt.text for doubt in doubts)
     return replace(
@@ -189,12 +189,11 @@ class _Judge:
             return f"{name} matches only with rtol {needed.rtol:.2g}, because {needed.cause}.", True
         return f"{name} needs rtol {loosest(sound).rtol:.2g}, because {loosest(sound).cause}.", False
 
-    def doubts(self) -> Iterator[Doubt]:
+    def doubts(self, matched: bool) -> Iterator[Doubt]:
         """What is suspect in the outputs, whatever they are compared with."""
         if not self.changed:
-            yield Doubt(
-                "The launch changed no array, so this shows little. Did the output already hold the answer?"
-            )
+            lesson = ", so this shows little. Did the output already hold the answer?" if matched else "."
+            yield Doubt(f"The launch changed no array{lesson}")
         for name in (name for name in self.changed if self.outputs[name].dtype.name in TOLERANCES):
             output = self.outputs[name]
             with np.errstate(invalid="ignore"):

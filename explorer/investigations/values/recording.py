@@ -317,9 +317,9 @@ def doubts_about(run: Run, machine: Machine, step: str) -> list[str]:
     if not (names := differing_arrays(machine, plain, ours)):
         return []
     later = changes_after(machine.variant, step) if not machine.stands_in else []
-    reason = (
-        f"It leaves out what was changed after {step}: {', '.join(later)}." if later else "Is there a race?"
-    )
+    reason = "Is there a race, or does the result turn on how one operation rounds?"
+    if later:
+        reason = f"It leaves out what was changed after {step}: {', '.join(later)}."
     return [f"The recorded run left other values in {', '.join(names)} than a plain one does. {reason}"]
 
 
