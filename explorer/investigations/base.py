@@ -77,6 +77,10 @@ class Report(Drawable):
     def terminal_text(self) -> str:
         return str(self)
 
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """For IPython in a terminal, and a notebook read as text, which would else get a dataclass's repr."""
+        return {"text/plain": str(self)}
+
     def drawer_html(self) -> Html:
         """The report inside the widget, where it can point at the panes."""
         return self.html()
