@@ -35,6 +35,7 @@ lint: $(VENV)/.lint node_modules
 
 # The two settings would hold NumPy's BLAS to older, slower code.
 bench: $(VENV)/.test
+	$(BIN)/pip install --quiet --no-deps liger-kernel==0.8.7
 	@for name in $(BENCHMARKS); do \
 		echo; echo "== $$name"; \
 		env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; \
