@@ -6,7 +6,7 @@ SHOWS = [
     r"phi float",
     r"cannot prove it is safe to reorder",
     r"vectorize-matmul +[\d.]+ GFLOP/s",
-    r"safe to reorder[^)]*python=.total = tl\.dot",
+    r"safe to reorder.* total = tl\.dot",
     r"load from a, .*trip 3 of 6",
 ]
 
