@@ -163,9 +163,11 @@ def _fails_alike(variant: Variant, script: stock.Script, symptom: Symptom) -> bo
         except subprocess.TimeoutExpired:
             return False
     log = (done.stderr + done.stdout).decode(errors="replace")
+    if not done.returncode:
+        return False
     if not symptom.gist:
         return done.returncode == -symptom.signal and not modules.last_words(log)
-    return bool(done.returncode) and symptom.gist in gist(f"{modules.last_words(log)}\n{log}")
+    return symptom.gist in gist(f"{modules.last_words(log)}\n{log}")
 
 
 def _write(place: Path, failing: Failing, script: stock.Script, symptom: Symptom, size: str) -> Reproducer:

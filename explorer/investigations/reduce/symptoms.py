@@ -40,7 +40,9 @@ class Symptom:
         return self.signal == signal.SIGALRM
 
     def __str__(self) -> str:
-        return self.words or f"The compiler crashed ({signal.strsignal(self.signal)})."
+        if self.words or not self.signal:
+            return self.words or "The compiler failed with no message."
+        return f"The compiler crashed ({signal.strsignal(self.signal)})."
 
 
 def to_failure(steps: Sequence[Step]) -> list[Step]:

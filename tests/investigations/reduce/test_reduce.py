@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ import triton.language as tl
 
 import explorer
 from explorer import Job, explore, explore_ir
+from explorer.investigations.reduce.symptoms import Symptom
+from explorer.investigations.reproducer import _fails_alike
 from explorer.ir.listing import listing_of
 from tests.crashes import OLDEST, attention, under_3_6
 from tests.explorations import explored
@@ -144,3 +147,10 @@ def test_a_users_own_file_is_never_overwritten(tmp_path):
         with pytest.raises(ValueError, match=words):
             widening().reproducer(folder)
     assert (tmp_path / "reproducer.py").read_text() == "mine"
+
+
+def test_a_script_that_passes_does_not_reproduce_a_silent_exit():
+    silent = Symptom.of("cse#1", "")
+    assert str(silent) == "The compiler failed with no message."
+    passing = SimpleNamespace(code="", input="reproducer.ttir", text="")
+    assert not _fails_alike(explored().variant, passing, silent)
