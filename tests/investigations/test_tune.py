@@ -139,6 +139,8 @@ def test_an_edit_is_never_searched_away(clock):
     assert not any("=" in phrase for each in edited.tune(600).tries for phrase in each.changes)
     with pytest.raises(ValueError, match="would set aside the edit"):
         edited.tune(BLOCK=[512])
+    with pytest.raises(ValueError, match="no option or optimisation is left"):
+        ex.edited(ex.steps[-1].id, ex.stages["asm"] + "\n").tune()
 
 
 def test_the_real_clock_times_variants_and_the_report_is_whole():

@@ -55,6 +55,8 @@ def tune(
         report("Tuning: checking the kernel as it is", 0)
         check_runnable(variant)
         space = Space(variant, lists)
+        if not space.moves:
+            raise ValueError("There is nothing to tune, because no option or optimisation is left to change.")
         with (
             building(variant) as builder,
             Stopwatch(variant.program.knobs) as stopwatch,
