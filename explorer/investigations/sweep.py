@@ -188,8 +188,11 @@ def combinations(values: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
 
 
 def read_lists(typed: Sequence[str]) -> dict[str, list[Any]]:
-    lists = (each.partition("=") for each in typed)
-    return {name: [typed_value(one) for one in text.split(",") if one.strip()] for name, _, text in lists}
+    """From words such as BLOCK=64,128. A name that is given twice has the values of both."""
+    lists: dict[str, list[Any]] = {}
+    for name, _, text in (each.partition("=") for each in typed):
+        lists.setdefault(name, []).extend(typed_value(one) for one in text.split(",") if one.strip())
+    return lists
 
 
 _VALUES = Input(

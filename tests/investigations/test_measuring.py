@@ -9,6 +9,7 @@ import triton
 from explorer import Cancelled, Job, explore
 from explorer.investigations.ablate import ablate_pipeline
 from explorer.investigations.run.result import RunResult
+from explorer.investigations.sweep import sweep
 from explorer.pipeline import Pipeline, Step, StepError, trace_of
 from tests.explorations import explored, subtract_instead
 from tests.kernels import add, normal
@@ -133,3 +134,8 @@ def test_a_sweep_that_cannot_run_gives_resources():
 def test_a_wrong_sweep_is_refused(values, message):
     with pytest.raises(ValueError, match=message):
         explored().sweep(**values)
+
+
+def test_a_name_that_is_typed_twice_keeps_all_its_values():
+    typed = {"values": ["BLOCK=16,32", "preset=fast", "BLOCK=64"]}
+    assert sweep.read_inputs(typed) == {"values": {"BLOCK": [16, 32, 64], "preset": ["fast"]}}
