@@ -103,7 +103,7 @@ def _how(operation: Operation, operands: list[Shown]) -> str:
     if operation.name == "arith.constant":
         return "a constant in the kernel is NaN"
     if operation.name in _SUMMING:
-        return f"{operation.name} gives NaN, as inf - inf and inf * 0 do,"
+        return f"{operation.name} gives NaN (as inf - inf and inf * 0 do)"
     name = quoted_attribute(operation, "symbol") or operation.name
     return f"{name}{' of ' * bool(numbers)}{', '.join(numbers)} gives NaN"
 

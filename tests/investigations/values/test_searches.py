@@ -23,10 +23,9 @@ def shares(x, out, width):
     tl.store(out + at, ones * total + tl.maximum(roots, 1.0), i < width)
 
 
-def nan_of(target, **changes):
+def nan_of(target, index=(0, 0), number=1):
     x = np.ones((4, 5), np.float32)
-    for name, (index, number) in changes.items():
-        {"x": x}[name][index] = number
+    x[index] = number
     return explore(shares, target)[(4,)](x, np.zeros_like(x), 5).first_nan()
 
 
@@ -38,7 +37,7 @@ def test_a_nan_in_a_lane_that_is_never_used_is_no_alarm(target):
 @pytest.mark.versions
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_first_nan_is_found_in_any_program_with_its_operands(target):
-    found = nan_of(target, x=((2, 3), 0))
+    found = nan_of(target, (2, 3), 0)
     assert (found.line, found.program, found.index) == (line_of(shares, "row / row"), (2, 0, 0), (3,))
     assert "0.0 / 0.0" in found.message
     assert [each.tolist() for each in found.operands.values()] == [[1, 1, 1, 0, 1, 0, 0, 0]]
@@ -47,16 +46,26 @@ def test_the_first_nan_is_found_in_any_program_with_its_operands(target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_nan_that_came_with_an_argument_says_so(target):
-    found = nan_of(target, x=((3, 1), np.nan))
+    found = nan_of(target, (3, 1), np.nan)
     assert (found.argument, found.line, found.program) == ("x", line_of(shares, "tl.load"), (3, 0, 0))
     assert "x[3, 1]" in found.message
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_nan_that_a_maximum_swallows_is_found(target):
-    found = nan_of(target, x=((1, 4), -4))
+    found = nan_of(target, (1, 4), -4)
     assert (found.line, found.program) == (line_of(shares, "tl.sqrt"), (1, 0, 0))
     assert "reaches no array" in found.message
+
+
+@triton.jit
+def sums(x, out):
+    tl.store(out, tl.sum(tl.load(x + tl.arange(0, 2))))
+
+
+def test_a_nan_that_a_sum_makes_is_told_with_how_a_sum_can():
+    found = explore(sums)[(1,)](np.array([np.inf, -np.inf], np.float32), np.zeros(1, np.float32)).first_nan()
+    assert found.message.endswith("tt.reduce gives NaN (as inf - inf and inf * 0 do).")
 
 
 @triton.jit
