@@ -12,7 +12,7 @@ from explorer.investigations.values import memory
 from explorer.investigations.values.arrays import element_name, elements_at, first_of
 from explorer.investigations.values.code import quoted_attribute
 from explorer.investigations.values.reading import Reader
-from explorer.investigations.values.recording import Program, program_name
+from explorer.investigations.values.recording import ProgramId, program_name
 from explorer.investigations.values.series import Series, Snapshot
 from explorer.investigations.values.showing import snapshot_html
 from explorer.investigations.values.summaries import exact, is_float, nans_in, time_of
@@ -33,7 +33,7 @@ class FirstNan(Drawable):
     """`operands` are by their names in the IR. With an `argument`, the NaN came in with that."""
 
     line: int | None
-    program: Program
+    program: ProgramId
     message: str
     operation: str = ""
     name: str = ""  # The Python variable that its line assigns, or else the IR's value.
@@ -56,7 +56,7 @@ class FirstNan(Drawable):
         return tag("div.tx-stack.tx-values", paragraph(self.message), parts)
 
 
-def describe(birth: Birth, reader: Reader, program: Program, inputs: Inputs) -> FirstNan:
+def describe(birth: Birth, reader: Reader, program: ProgramId, inputs: Inputs) -> FirstNan:
     code, operation, index = reader.code, birth.value.operation, first_of(birth.lanes)
     assert operation
     operands = [each for each in operation.operands if birth.value in operation.results]

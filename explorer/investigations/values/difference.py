@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.investigations.values.arrays import element_name, first_of
 from explorer.investigations.values.choosing import recorded_writer, written_by_program
-from explorer.investigations.values.recording import Program, Recording, program_name, tolerances
+from explorer.investigations.values.recording import ProgramId, Recording, program_name, tolerances
 from explorer.investigations.values.series import ACCESSES, Series, Snapshot
 from explorer.investigations.values.showing import snapshot_html
 from explorer.investigations.values.summaries import exact, is_float, time_of, title_of, widened
@@ -31,7 +31,7 @@ class Difference(Drawable):
 
     name: str
     line: int | None
-    program: Program
+    program: ProgramId
     message: str
     trip: int = 1
     index: tuple[int, ...] = ()

@@ -13,7 +13,7 @@ from explorer.investigations.values.births import FirstNan
 from explorer.investigations.values.difference import Difference
 from explorer.investigations.values.launching import Machine, inputs_of
 from explorer.investigations.values.recording import (
-    Program,
+    ProgramId,
     Recording,
     changes_after,
     program_name,
@@ -83,7 +83,7 @@ class NanReport(_Finding):
 @dataclass(frozen=True, eq=False)
 class DifferenceReport(_Finding):
     found: Difference | None
-    program: Program = (0, 0, 0)
+    program: ProgramId = (0, 0, 0)
     variants: tuple[str, str] = ("", "")
 
     def nothing(self) -> str:
@@ -148,7 +148,7 @@ def _last_changed(variant: Variant) -> str:
 
 def _differing_program(
     variant: Variant, other: Variant, ours: Recording, theirs: Recording, timeout: float
-) -> Program | None:
+) -> ProgramId | None:
     sides = ((variant, ours), (other, theirs))
     launches = [Machine(each, recording.step, timeout).plain for each, recording in sides]
     if any(each.error for each in launches):

@@ -27,7 +27,7 @@ from explorer.running.launching import LaunchResult, outputs_of
 from explorer.running.rounding import loosest
 from explorer.variants.variant import Variant
 
-Program = tuple[int, int, int]
+ProgramId = tuple[int, int, int]
 STAGES = ("ttir", "linalg")
 _KEPT_BYTES = 256 << 20  # Of a variant's earlier recordings.
 
@@ -53,7 +53,7 @@ class Fault:
 @dataclass(frozen=True, eq=False)
 class Recording:
     kernel: str
-    program: Program
+    program: ProgramId
     step: str
     target: str  # What ran it.
     variables: Sequence[Series]
@@ -93,13 +93,13 @@ class _Prepared:
 @dataclass
 class _Kept:
     prepared: dict[str, _Prepared] = field(default_factory=dict)
-    recordings: dict[tuple[str, Program], tuple[float, Recording]] = field(default_factory=dict)
+    recordings: dict[tuple[str, ProgramId], tuple[float, Recording]] = field(default_factory=dict)
 
 
 _kept: weakref.WeakKeyDictionary[Variant, _Kept] = weakref.WeakKeyDictionary()
 
 
-def read_program(program: object, grid: Program) -> Program:
+def read_program(program: object, grid: tuple[int, int, int]) -> ProgramId:
     """Axes that are left out are 0."""
     given = tuple(program) if isinstance(program, tuple | list) else (program,)
     if not (0 < len(given) <= 3 and all(isinstance(each, int | np.integer) for each in given)):
@@ -110,15 +110,15 @@ def read_program(program: object, grid: Program) -> Program:
     return x, y, z
 
 
-def number_of(program: Program, grid: Program) -> int:
+def number_of(program: ProgramId, grid: tuple[int, int, int]) -> int:
     return program[0] + grid[0] * (program[1] + grid[1] * program[2])
 
 
-def program_numbered(number: int, grid: Program) -> Program:
+def program_numbered(number: int, grid: tuple[int, int, int]) -> ProgramId:
     return number % grid[0], number // grid[0] % grid[1], number // (grid[0] * grid[1])
 
 
-def program_name(program: Program) -> str:
+def program_name(program: ProgramId) -> str:
     x, y, z = program
     return f"program {program if z else (x, y) if y else x}"
 
@@ -207,7 +207,7 @@ def _prepare(variant: Variant, step: str) -> _Prepared:
     return _Prepared(shown, with_marks, found, removed, notes, history, not is_exact)
 
 
-def _record(machine: Machine, kept: _Kept, step: str, program: Program) -> Recording:
+def _record(machine: Machine, kept: _Kept, step: str, program: ProgramId) -> Recording:
     variant, files = machine.variant, files_of(machine.variant)
     number = number_of(program, machine.inputs.grid)
     with jobs.task(3) as report:

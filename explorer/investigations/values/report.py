@@ -12,7 +12,7 @@ import numpy as np
 from explorer.investigations.base import LineNote, Report, Status
 from explorer.investigations.values import choosing, difference, drawing
 from explorer.investigations.values.difference import Difference
-from explorer.investigations.values.recording import Program, Recording, program_name
+from explorer.investigations.values.recording import ProgramId, Recording, program_name
 from explorer.investigations.values.series import ACCESSES, Series, Snapshot
 from explorer.investigations.values.showing import line_name
 from explorer.investigations.values.summaries import summarise, time_of
@@ -53,7 +53,7 @@ class Values(Report):
         return self.view.recording
 
     @property
-    def program(self) -> Program:
+    def program(self) -> ProgramId:
         return self.recording.program
 
     @property

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from explorer.investigations.values import choosing
 from explorer.investigations.values.arrays import element_name
 from explorer.investigations.values.choosing import Choice
-from explorer.investigations.values.recording import Program, Recording, program_name, program_numbered
+from explorer.investigations.values.recording import ProgramId, Recording, program_name, program_numbered
 from explorer.investigations.values.series import Series, Snapshot
 from explorer.investigations.values.summaries import title_of
 from explorer.pipeline import Place
@@ -90,7 +90,7 @@ def view_of(
     return View(recording, problem=problem)
 
 
-def view_of_writer(recording: Recording, element: str, record: Callable[[Program], Recording]) -> View:
+def view_of_writer(recording: Recording, element: str, record: Callable[[ProgramId], Recording]) -> View:
     """The program, line, trip and lane that wrote an element, or the store that should have."""
     array, index = choosing.read_element(element, recording.inputs.arrays)
     name, writer = element_name(array.name, index), choosing.writer_of(recording, array, index)
@@ -117,7 +117,7 @@ def view_of_writer(recording: Recording, element: str, record: Callable[[Program
     return View(recording, masked or last_store(recording), f"No program writes {name}. {reason}")
 
 
-def view_of_stray(recording: Recording, record: Callable[[Program], Recording]) -> View:
+def view_of_stray(recording: Recording, record: Callable[[ProgramId], Recording]) -> View:
     suspects = [program_numbered(each, recording.inputs.grid) for each in recording.strays]
     for program in dict.fromkeys([*suspects, recording.program]):
         if choice := choosing.first_stray(theirs := record(program)):
