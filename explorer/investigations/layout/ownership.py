@@ -41,9 +41,7 @@ class Layout(Report):
     warp_bases: Bases
     lane_bases: Bases
     register_bases: Bases
-    corner: tuple[int, int] = field(
-        default=(0, 0), repr=False, compare=False
-    )  # Of the part that is labelled.
+    corner: tuple[int, int] = field(default=(0, 0), repr=False, compare=False)  # Of the labelled part.
 
     also_in_json = ("counts", "copies")
 

@@ -9,7 +9,7 @@ from explorer.investigations.base import LineNote, Report, Status
 from explorer.investigations.shared_memory.buffers import Buffer
 from explorer.investigations.shared_memory.conflicts import Conflict
 from explorer.render.charts import hue
-from explorer.render.markup import Html, ir_line, paragraph, python_line, table, tag
+from explorer.render.markup import Html, ir_line, paragraph, python_line, table, tag, with_code
 from explorer.render.text import aligned
 from explorer.targets.gpu.occupancy import Occupancy
 
@@ -69,7 +69,7 @@ class SharedMemory(Report):
                 f"{each.offset:,}",
                 f"{each.bytes:,}",
                 each.place and python_line(*each.place),
-                [tag("code", part) if at % 2 else part for at, part in enumerate(each.purpose.split("`"))],
+                with_code(each.purpose),
                 ir_line(each.operation, "llvm-mlir", each.ir_line, self.step),
             )
             for number, each in enumerate(self.buffers, 1)

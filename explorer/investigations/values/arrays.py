@@ -23,10 +23,6 @@ def elements_at(array: Array, offsets: np.ndarray) -> np.ndarray:
     return np.where(inside & (rest < array.itemsize), flat, -1)
 
 
-def offset_of(array: Array, index: tuple[int, ...]) -> int:
-    return sum(each * stride for each, stride in zip(index, array.strides, strict=True))
-
-
 def laid_over(array: Array, cells: np.ndarray) -> np.ndarray:
     """A table with a cell for each element of the array's span, viewed in the array's shape."""
     strides = [stride // array.itemsize * cells.itemsize for stride in array.strides]

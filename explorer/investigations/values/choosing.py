@@ -119,10 +119,8 @@ def read_element(text: str, arrays: Sequence[Array]) -> tuple[Array, tuple[int, 
     name, written = (text, "") if text in by_name or not found else (found[1], found[2] or "")
     if name not in by_name:
         raise unknown_name("array", name, by_name)
-    array, index = (
-        by_name[name],
-        tuple(int(each) for each in written.replace(",", " ").replace("-", " -").split()),
-    )
+    array = by_name[name]
+    index = tuple(int(each) for each in written.replace(",", " ").replace("-", " -").split())
     if len(index) != len(array.shape) or any(
         not -size <= each < size for each, size in zip(index, array.shape, strict=False)
     ):

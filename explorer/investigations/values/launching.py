@@ -57,11 +57,8 @@ class Machine:
 
     def __init__(self, variant: Variant, step: str, timeout: float) -> None:
         own = variant.specialisation
-        self.variant, self.inputs, self.timeout = (
-            variant,
-            inputs_of(variant),
-            check_seconds("timeout", timeout),
-        )
+        self.variant, self.inputs = variant, inputs_of(variant)
+        self.timeout = check_seconds("timeout", timeout)
         self.stands_in = bool(own.why_not_runnable)
         self.specialisation = _on_the_cpu(own) if self.stands_in else own
         self.on_gpu = not self.specialisation.target.shares_host_memory

@@ -174,16 +174,13 @@ class _Searcher:
         arrays = {parameters[root].name for each in writes for root in memory.roots_of(each, parameters)}
         outputs = {} if machine.plain.error else outputs_of(machine.inputs, machine.plain.written)
         for array in (each for each in machine.inputs.arrays if each.name in arrays & outputs.keys()):
-            kept = nans_in(array.view(machine.inputs.regions[array.region].data)) & nans_in(
-                outputs[array.name]
-            )
+            given = array.view(machine.inputs.regions[array.region].data)
+            kept = nans_in(given) & nans_in(outputs[array.name])
             if not kept.any():
                 continue
             recording = record(machine.variant, 0, self._step, machine.timeout)
-            owners, element = (
-                recording.owners.get((array.name, True)),
-                element_name(array.name, first_of(kept)),
-            )
+            owners = recording.owners.get((array.name, True))
+            element = element_name(array.name, first_of(kept))
             if not owners:
                 self._warnings.append(f"{element} is NaN before and after. Who writes it was not followed.")
                 continue

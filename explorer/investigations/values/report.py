@@ -177,10 +177,8 @@ class Values(Report):
             yield LineNote(self.chosen_place, "bad", self.view.remark)
 
     def __str__(self) -> str:
-        view, head = (
-            self.view,
-            f"{program_name(self.program).capitalize()} after {self.step}, on {self.target}",
-        )
+        view = self.view
+        head = f"{program_name(self.program).capitalize()} after {self.step}, on {self.target}"
         doubts = (f"Warning: {each}" for each in (view.stray, *self.warnings) if each)
         body = self._chosen_text(view.choice.series, view.snapshot) if view.choice else self._table()
         return "\n".join([head, *view.alarms, *doubts, *self.notes, body])
