@@ -14,7 +14,7 @@ from explorer.triton_adapter.axis_facts import Operands, Promise
 
 # An argument's "i32" or "!tt.ptr<f16>", or "tt.load %5 : !tt.ptr<i32>"
 _PROMISABLE = re.compile(r"^(?:i32|i64|!tt\.ptr)|^tt\.load.* : !tt\.ptr<i(?:32|64)>")
-# arith.divsi, arith.shrui or arith.andi
+# arith.divsi, arith.shrui, arith.andi or arith.remsi
 _GROUPING = re.compile(r"arith\.(?:div|shr|and|rem)")
 _RESCALING = ("arith.div", "arith.sh")
 _LAST_BLOCK = "mask only the last block, in a branch of its own"
@@ -221,7 +221,7 @@ def _varies_along(comparison: Operation, access: Access) -> bool:
 
 
 def _strides(addresses: Sequence[Value]) -> list[Value]:
-    """The arguments and constants that multiply a tl.arange. None, if a block is added without one."""
+    """The arguments and constants that multiply a tl.arange. Empty if a block is added without one."""
 
     def unscaled(value: Value) -> Iterable[Value]:
         stops = _is_loaded(value) or value.operation.name.startswith(("arith.mul", *_RESCALING))

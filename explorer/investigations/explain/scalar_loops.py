@@ -19,6 +19,7 @@ _KIND = "not-vectorised"
 _CALL = re.compile(r"call .*?(float|double)>? @(llvm\.)?(\w+)")
 # %7 = sdiv i32 %5, %n
 _DIVISION = re.compile(r"= [su](?:div|rem) i\d+ \S+, %")
+# %8 = fmul float %6, %7
 _ARITHMETIC = re.compile(r"= (?:f(?:add|sub|mul|div|cmp)|xor|and|mul|select|(?:tail )?call) ")
 _FAST_MATH = "exp, exp2, log, log2, sin, cos, tanh and erf"
 

@@ -102,7 +102,7 @@ def _why_none_on_amd(dot: Operation) -> Cause:
 
 
 def _why_older(dot: Operation, arch: int, warps: int) -> Iterator[Cause]:
-    """The conditions of Triton's `supportMMA` that the product fails. None, if its type has no newer kind."""
+    """The conditions of Triton's `supportMMA` that the product fails. Empty if its type has no newer kind."""
     (m, n, k), (shape, element) = _sizes(dot), dot.blocks[0]
     if element == "f64" or (element == "i8" and arch > 100):
         return

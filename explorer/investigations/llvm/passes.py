@@ -19,7 +19,9 @@ from explorer.variants.variant import Variant
 _OPENED_DIFF_LINES = 60
 # ; *** IR Dump After InstCombinePass on add ***
 _BANNER = re.compile(r"^(?:; )?\*\*\* (.*) \*\*\*\n", re.MULTILINE)
+# Running pass: InstCombinePass on add (12 instructions)
 _CHATTER = re.compile(r"^(?:Running|Invalidating|Clearing|Skipping) ", re.MULTILINE)
+# IR Dump After InstCombinePass on add
 _DUMP = re.compile(r"IR Dump After (.+?) on (.+)")
 
 
@@ -81,7 +83,8 @@ def passes_of(optimise: Action, text: str, in_triton: bool) -> LlvmPasses:
         after, dump = _CHATTER.split(body, 1)[0].strip() + "\n", _DUMP.fullmatch(banner)
         if dump and before and after != before:
             passes.append(LlvmPass(dump[1].removesuffix("Pass"), dump[2], before, after))
-        before = before if after == before else after
+        if after != before:  # Equal texts stay one string, which is pickled once.
+            before = after
     return LlvmPasses(tuple(passes))
 
 

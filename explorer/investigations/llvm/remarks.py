@@ -25,6 +25,7 @@ from explorer.variants.variant import Variant
 
 # remark: add.py:14:20: vectorized loop (vectorization width: 16, interleaved count: 4)
 _REMARK = re.compile(r"^remark: (.*?):(\d+):\d+: (.*)", re.MULTILINE)
+# !7 = !DILocation(line: 14, column: 20, scope: !5, inlinedAt: !9)
 _NODE = re.compile(r"^(!\d+) = (?:distinct )?(!DI.*)", re.MULTILINE)
 # A remark's text names neither its pass nor its kind, so each of these is asked for alone.
 _FLAGS = {"passed": "-pass-remarks", "missed": "-pass-remarks-missed", "analysis": "-pass-remarks-analysis"}

@@ -27,7 +27,7 @@ class Symptom:
     step: str
     gist: str
     signal: int = 0
-    is_of_input: bool = False  # A cut may break its input in the very way that the pass broke its output.
+    is_of_input: bool = False  # The text was invalid before the pass ran, as a cut may leave it.
     words: str = field(default="", compare=False)
 
     @classmethod

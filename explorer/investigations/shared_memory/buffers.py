@@ -36,7 +36,10 @@ _STORES = re.compile(r".*(?:local_to_global|tma_scatter|tma_reduce)")
 _PRODUCTS = re.compile(r"ttng\.(?:warp_group_dot|tc_gen5_mma\w*)")
 # allocation.offset = 128 : i32, or allocation.offset = [0 : i32, 65536 : i32] for a partitioned one
 _PARTITIONED = re.compile(r"allocation\.offset = \[")
+# tt.call @store_total(%x, %out), or tt.func private @"kernels.sum"(...)
 _CALLEE = re.compile(r'@("[^"]*"|[\w$.]+)')
+# partition0(%tile: i32) num_warps(4)
+_WARPS = re.compile(r"num_warps\((\d+)")
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ def _printed_size(operation: Operation) -> int | None:
         latest = 0
         for each in operation.walk():
             latest = each.line if each.name == "ttg.warp_specialize" else latest
-            if each.name.startswith("partition") and (count := re.search(r"num_warps\((\d+)", each.text)):
+            if each.name.startswith("partition") and (count := _WARPS.search(each.text)):
                 warps[latest] = warps.get(latest, 0) + int(count[1])
         return max(warps.values(), default=0)
     return 0 if operation.name == "tt.call" else operation.number("allocation.size")

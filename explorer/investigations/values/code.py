@@ -22,6 +22,7 @@ CONTROL = ("scf.for", "scf.while", "scf.if", "scf.execute_region", "scf.index_sw
 
 # #loc7 = loc("row"(#loc3))
 _ALIAS = re.compile(r"(#loc\d*) = loc\((.*)\)")
+# The #loc3 of "row"(#loc3). A string is matched so that nothing inside it is.
 _ALIAS_USE = re.compile(rf"{STRING}|(#loc\d*)\b")
 # "softmax.py":12:4
 _POSITION = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+):(\d+)')

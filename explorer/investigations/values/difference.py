@@ -241,7 +241,7 @@ class _Comparison:
 def _differing_outputs(
     ours: Recording, theirs: Recording, rtol: float
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
-    """Each such array's name, both sides of it, and where they differ. None if a launch failed."""
+    """Each such array's name, both sides of it, and where they differ. Empty if a launch failed."""
     if ours.result.error or theirs.result.error:
         return
     mine, others = (outputs_of(each.inputs, each.result.written) for each in (ours, theirs))

@@ -24,7 +24,7 @@ _ORDER = re.compile(r"order = array<i32: ([\d, ]+)>")
 
 @functools.lru_cache(maxsize=8)
 def masks_in(code: Code) -> dict[Value, tuple[Value, ...]]:
-    """For what is computed lane by lane from masked loads alone, their masks. Any one keeps a lane."""
+    """For what is computed lane by lane from masked loads alone, their masks. A lane on in any is kept."""
     masks: dict[Value, tuple[Value, ...]] = {}
     for operation in (each for each in code.steps() if each.results):
         if mask := memory.mask_of(operation):

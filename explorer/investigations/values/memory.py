@@ -46,7 +46,7 @@ def parameters_of(code: Code, inputs: Inputs) -> dict[Value, Array]:
 
 
 def roots_of(pointer: Value, parameters: dict[Value, Array]) -> list[Value]:
-    """The parameters that it may derive from. None, for one that was read from a table."""
+    """The parameters that it may derive from. Empty for one that was loaded from memory."""
 
     def onwards(value: Value) -> list[Value]:
         is_read = value.operation and value.operation.name in _KINDS
