@@ -139,9 +139,9 @@ def write_back(region: Region, data: np.ndarray, itemsize: int) -> None:
 
 def is_writable(low: int, high: int) -> bool:
     """Whether this process may write there. A torch tensor does not know if its memory is read-only."""
-    # 7f5e3c000000-7f5e3c021000 rw-p 00000000 00:00 0
-    mappings = re.findall(rb"(?m)^(\w+)-(\w+) .-", Path("/proc/self/maps").read_bytes())
-    return not any(int(start, 16) < high and low < int(end, 16) for start, end in mappings)
+    # 7f5e3c000000-7f5e3c021000 r--p 00000000 00:00 0
+    read_only = re.findall(rb"(?m)^(\w+)-(\w+) .-", Path("/proc/self/maps").read_bytes())
+    return not any(int(start, 16) < high and low < int(end, 16) for start, end in read_only)
 
 
 def synchronise() -> None:

@@ -20,6 +20,7 @@ from explorer.pipeline import InvalidIR, Pipeline, Step, Trace
 from explorer.targets import resuming
 from explorer.targets.base import LaunchError, Option, PlacedInputs, Samples, Target
 
+#     vaddps %ymm0, %ymm1, %ymm0    but no label and no directive
 _INSTRUCTION = re.compile(r"^[ \t]+[a-z]", re.MULTILINE)
 _MOST_SAMPLES = 2000
 
@@ -147,6 +148,7 @@ def _check_parameters(program: Program, llvm_ir: str) -> None:
     from explorer.cpu.arguments import ArgumentSlots, llvm_type
 
     entry = re.escape(abi.entry_symbol(program.name))
+    # define void @add(ptr readonly captures(none) %0, i32 %1) local_unnamed_addr #0 {
     if not (header := re.search(rf"^define .*@{entry}\((.*)\)[^()]*\{{$", llvm_ir, re.MULTILINE)):
         return
     taken = re.findall(r"(?:^|, )(ptr|i\d+|half|bfloat|float|double)\b", header[1])

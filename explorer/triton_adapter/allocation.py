@@ -16,9 +16,11 @@ from explorer.triton_adapter.ttgir import Ttgir
 
 # #blocked = #ttg.blocked<{...}>
 _ALIAS = re.compile(r"#(?!loc)\w+ = ")
+# %row or %5#1
 _NAME = re.compile(r"%[\w$.-]+(?:#\d+)?")
 # partition0(%arg0: i32) num_warps(4) {
 _PARTITION_WARPS = re.compile(r"num_warps\((\d+)\)")
+# module attributes {"ttg.num-warps" = 4 : i32}
 _MODULE_WARPS = re.compile(r'(?<="ttg.num-warps" = )\d+')
 
 

@@ -14,7 +14,9 @@ from explorer.pipeline import unknown_name
 from explorer.triton_adapter.plugin import CPU
 from explorer.triton_adapter.recording import NativeCall
 
+# tritongpu-pipeline{num-stages=4}
 _PASS = re.compile(r"([\w-]+)\s*(?:\{([^{}]*)\})?")
+# "builtin.module(" and its ")"
 _NESTING = re.compile(r"[\w.]+\s*\(|\)")
 _BLANK = {"int": 0, "bool": False, "str": ""}
 _OTHER = {int: 1, bool: True, str: "other"}
@@ -93,6 +95,7 @@ def _adders(namespace: ModuleType) -> Iterator[NativeCall]:
         if isinstance(member, ModuleType):
             yield from _adders(member)
         elif callable(member) and "pass_manager" in (signature := str(member.__doc__).partition("\n")[0]):
+            # add_pipeline(arg0: ir.pass_manager, arg1: typing.SupportsInt, arg2: bool) -> None
             kinds = re.findall(r"arg\d+: (?:typing\.Supports)?(int|bool|str)", signature, re.IGNORECASE)
             yield NativeCall(f"{prefix}.{name}", tuple(_BLANK[kind.lower()] for kind in kinds))
 

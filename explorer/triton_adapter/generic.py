@@ -13,6 +13,7 @@ _PLACEHOLDER = "explorer.placeholder"
 _OUTSIDE_STRINGS = r'(?:"[^"]*"|[^"])*?'
 # %0 = "tt.get_program_id"() <{axis = 0 : i32}> : () -> i32
 _PROPERTIES = re.compile(rf'^( *)((?:%\S+ = )?"ttg?\.[\w.]+"\([^)]*\)) <\{{({_OUTSIDE_STRINGS})\}}>(.*)$')
+# What follows the properties or the regions:  {tt.divisibility = 16 : i32} : (i32) -> i32
 _ATTRIBUTES = re.compile(rf"^(?: \{{({_OUTSIDE_STRINGS})\}})?( : \(.*)$")
 
 

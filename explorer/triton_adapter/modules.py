@@ -26,8 +26,11 @@ Result = TypeVar("Result")
 # An operation without a location is given one in the file it was parsed from.
 _SUFFIX = ".explorer-ir"
 _TEMPORARY_FILE = re.compile(rf'"[^"\n]*{re.escape(_SUFFIX)}"')
+# add.py:14:9: error: failed to legalize operation 'tt.call'
 _COMPLAINT = re.compile(r"^(?:(.*?): )??(error|note): (.*)", re.MULTILINE)
+# add.py:14:9  or  loc("add.py":14:9)
 _PLACE = re.compile(r'(?:^|")([^"]+?)"?:(\d+):\d+')
+# python: /project/lib/Analysis/Utility.cpp:72: unsigned int size(): Assertion `rank > 0' failed.
 _ASSERTION = re.compile(r"(\w+\.\w+):\d+: .*: Assertion `(.*)' failed")
 # Unsupported conversion from f8E5M2 to f64
 # LLVM ERROR: Unsupported rounding mode for conversion.
@@ -123,6 +126,7 @@ def tensor_maps(target: GPUTarget, ttgir: str) -> list[dict[str, Any]]:
 
 def attribute(text: str, name: str) -> str | None:
     """The value of an integer or string attribute of the top module, without the cost of parsing."""
+    # module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
     header = re.search(r"^\s*module\b[^{]*attributes\s*\{([^}]*)", text, re.MULTILINE)
     found = header and re.search(rf'(?<![\w.-]){re.escape(name)}"?\s*=\s*"?([^\s",]+)', header[1])
     return found[1] if found else None
@@ -134,6 +138,7 @@ def last_words(log: str) -> str:
 
 
 def _parse_error(log: str, path: str) -> StepError:
+    # loc("/tmp/a.explorer-ir":12:8): error: custom op 'arith.adf' is unknown
     if place := re.search(rf'{re.escape(path)}"?:(\d+):\d+\)?: error: (.*)', log):
         return InvalidIR(place[2], int(place[1]))
     return _pass_error(log, "The IR does not parse.")

@@ -31,6 +31,7 @@ _COMPLAINT = re.compile(r"^ptxas\S* (?:.*?, line (\d+); )?(?:error|fatal)\s*: (.
 _ABI, _OLD_ABI, _NEW_ABI = slice(7, 9), b"\x33\x07", b"\x41\x08"
 # EIATTR_REGCOUNT, its function's symbol, and 255.
 _ALL_REGISTERS = re.compile(rb"(\x04\x2f\x08\x00.{4})\xff(?=\x00{3})", re.DOTALL)
+# /*0020*/    LDC R28, c[0x0][0x220] ;
 _OFFSET = re.compile(r"\s*/\*([0-9a-f]{4,})\*/")
 # /*0020*/    LDC R28, c[0x0][0x220] ;    // |   4   |        |   2    |
 _LIVE = re.compile(r"^ */\*([0-9a-f]{4,})\*/(?:.*?// \| *(\d*))?", re.MULTILINE)

@@ -16,13 +16,17 @@ from explorer.triton_adapter.backends import gpu_target
 
 Bases = tuple[tuple[int, ...], ...]
 
+# %row, or %sums:2 for two results
 _NAME = re.compile(r"(%[\w$.-]+)(?::(\d+))?")
+# loc("input":12:10)
 _POSITION = re.compile(r":(\d+):(\d+)\)$")
+# tensor<32x64xf16, #ttg.blocked<{...}>>
 _TENSOR = re.compile(r"tensor<((?:\d+x)*)(.+?), (#.*)>")
 # !ttg.memdesc<32x64xf16, #ttg.swizzled_shared<{...}>, #ttg.shared_memory, mutable, 64x64>
 _SHARED = re.compile(
     r"!ttg\.memdesc<((?:\d+x)+)(.+?), (#.*), #ttg\.shared_memory(?:, mutable)?(?:, ([\dx]+))?>"
 )
+# #loc3 = loc("add.py":14:9)
 _LOCATION_ALIAS = re.compile(r"#loc\d* = ")
 
 

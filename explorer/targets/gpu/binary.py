@@ -41,6 +41,7 @@ def of(ptxas: Ptxas, trace: Trace) -> Binary:
             if shortfall.is_trap:  # The driver would load it. It refuses the others itself.
                 raise LaunchError(str(shortfall))
     code = re.sub(r"//.*", "", ptx)
+    # .visible .entry add(.param .u64 add_param_0, .param .u32 add_param_1) .reqntid 128 {
     entry = re.search(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{]*)", code)
     if not entry:
         raise LaunchError("The PTX has no .entry to launch.")

@@ -18,6 +18,7 @@ OFFERED = {
     "nvidia": ("cuda:80", "cuda:90", "cuda:100", "cuda:120"),
     "amd": ("hip:gfx942", "hip:gfx950", "hip:gfx1100"),
 }
+# gfx90a, gfx942 or gfx1201
 _AMD_ARCH = re.compile(r"gfx(90[68a]|942|950|1(0[13]|1[0157]|2[05])\d)(-strict)?")
 
 

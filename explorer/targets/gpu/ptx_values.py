@@ -19,8 +19,11 @@ _DEEPEST = 150  # Instructions in a chain. A longer one is data, not an address.
 
 # @%p1 add.s32 	%r5, %r3, 16;      mov.b64 	{%r1, %r2}, %rd4;
 _ASSIGNMENT = re.compile(r"\s*(@\S+\s+)?([a-z][\w.:]*)\s+(\{[^}]*\}|%[\w|%]+)\s*(?:,([^;]*))?;")
+# %r5 or %tid.x
 _REGISTER = re.compile(r"%[\w.]+")
+# -16 or 0x5410U
 _NUMBER = re.compile(r"(-?(?:0x[\da-fA-F]+|[1-9]\d*|0))U?")
+# s32, b64 or pred
 _TYPE = re.compile(r"([bsu])(\d+)|pred")
 _BY_LANE = ("atom", "elect", "ldmatrix", "mma", "wgmma", "tcgen05", "movmatrix")  # Even for equal operands.
 _SHIFTING = ("add", "sub", "or", "xor", "mov", "cvt", "cvta")

@@ -13,9 +13,14 @@ from typing import Any
 
 from explorer.triton_adapter import modules
 
+# @%p1 ld.global.L1::evict_last.v4.b32 { %r1, %r2, %r3, %r4 }, [ %rd1 + 0 ];
 _PTX_ACCESS = re.compile(r"\b(ld|st)(?:\.[\w:]+)*?\.global(?:\.[\w:]+)*?(?:\.v(\d))?\.[bfsu](\d+)\b")
+# cp.async.cg.shared.global [ %r47 + 0 ], [ %rd8 + 0 ], 0x10, %r48;
 _PTX_ASYNC_COPY = re.compile(r"\bcp\.async\.c[ag]\.shared[\w.:]*\s*\[[^]]*\],\s*\[[^]]*\],\s*(\w+)")
+# buffer_load_dwordx4 v[0:3], v4, s[0:3], 0 offen      global_store_b128 v[4:5], v[0:3], off
 _AMD_ACCESS = re.compile(r"^\s*(?:global|buffer|flat)_(load|store)_(\w+)", re.MULTILINE)
+# /*0070*/  @!P0 LDG.E R2, desc[UR4][R2.64] ;
+_SASS_INSTRUCTION = re.compile(r"^\s*/\*[0-9a-f]{4,}\*/\s+(?!NOP)\S", re.MULTILINE)
 _AMD_WORDS = {"byte": 8, "short": 16, "dword": 32}
 
 
@@ -29,7 +34,7 @@ def of_sass(stages: Mapping[str, str]) -> dict[str, Any]:
         "spills": _largest(r"(\d+) bytes spill stores", sass),
         **_shared(stages, _largest(r"(\d+) bytes smem", sass)),
         **({"tensor_memory": columns} if columns else {}),
-        "instructions": len(re.findall(r"^\s*/\*[0-9a-f]{4,}\*/\s+(?!NOP)\S", sass, re.MULTILINE)),
+        "instructions": len(_SASS_INSTRUCTION.findall(sass)),
         **_by_width(ptx_accesses(stages.get("ptx", ""))),
     }
 

@@ -104,6 +104,7 @@ LOWERINGS = {
     "tritongpu-global-scratch-memory-allocation",
 }
 
+# %3 = tt.dot %0, %1, %2 : tensor<64x32xf16> * tensor<32x64xf16> -> tensor<64x64xf32>
 _DOT_TYPES = re.compile(r"tt\.dot .* : tensor<[\dx]+(\w+)>.* -> tensor<[\dx]+(\w+)>")
 
 _NO_BARRIERS = "no barriers separate the threads' reads and writes of shared memory"

@@ -10,6 +10,7 @@ from explorer.ir.loops import lines_in_loops
 
 # /*00c0*/  STL.64 [R1+0xb8], R2 ;      /*01a0*/  LDL.LU R2, [R1] ;
 _SASS = re.compile(r"\b(STL|LDL)((?:\.\w+)*) [^[]*\[R1(?:\+(0x\w+))?\]")
+# .64 or .U8
 _SASS_BITS = re.compile(r"\.[US]?(8|16|64|128)\b")
 # 568 bytes stack frame, 888 bytes spill stores, 1052 bytes spill loads
 _SPILLED = re.compile(r"\b[1-9]\d* bytes spill stores")
