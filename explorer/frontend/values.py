@@ -11,7 +11,7 @@ import numpy as np
 
 from explorer.frontend import memory, pointers, tables
 from explorer.frontend.arguments import Argument, Array, Descriptor, Region
-from explorer.triton_adapter.arguments import is_descriptor, is_reinterpreted, map_leaves
+from explorer.triton_adapter.arguments import is_descriptor, is_reinterpreted, leaves_of, map_leaves
 
 NOWHERE = "meta"  # The device of an array that has no memory.
 
@@ -85,23 +85,16 @@ def _described(name: str, value: Any) -> tuple[Array, int]:
 
 def without_memory(values: Mapping[str, Any]) -> list[str]:
     """The names of the arrays that `allowing_no_memory` let through."""
-    leaves: dict[str, Any] = {}
-    for name, value in values.items():
-        map_leaves(name, value, leaves.__setitem__)
-    return [
-        name for name, leaf in leaves.items() if isinstance(leaf, ArrayStandIn) and leaf.device == NOWHERE
-    ]
+    leaves = leaves_of(values).items()
+    return [name for name, leaf in leaves if isinstance(leaf, ArrayStandIn) and leaf.device == NOWHERE]
 
 
 def buffers_in(values: Mapping[str, Any]) -> list[memory.Buffer]:
-    found: list[memory.Buffer | None] = []
-    for name, value in values.items():
-        map_leaves(name, value, lambda path, leaf: found.append(_buffer(path, leaf)))
-    return [buffer for buffer in found if buffer]
+    return [buffer for name, leaf in leaves_of(values).items() if (buffer := _buffer(name, leaf))]
 
 
 def stand_ins(values: Mapping[str, Any], placed: Sequence[Array] = ()) -> dict[str, Any]:
-    """The values with a ArrayStandIn for each array, and Python's numbers for NumPy's."""
+    """The values with an ArrayStandIn for each array, and Python's numbers for NumPy's."""
     places = {array.name: array for array in placed}
 
     def stand_in(name: str, leaf: Any) -> Any:
@@ -116,7 +109,7 @@ def stand_ins(values: Mapping[str, Any], placed: Sequence[Array] = ()) -> dict[s
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """Arguments by name as they were at one moment, with a ArrayStandIn in place of each array."""
+    """Arguments by name as they were at one moment, with an ArrayStandIn in place of each array."""
 
     values: Mapping[str, Any]
     regions: tuple[Region, ...]
@@ -159,8 +152,6 @@ def _meta_tensor(array: Array) -> Any:
 
 def behind_addresses(values: Mapping[str, Any]) -> list[memory.Buffer]:
     """The arrays that are not among the values, but whose addresses are."""
-    scalars: dict[str, Any] = {}
-    for name, value in stand_ins(values).items():
-        map_leaves(name, value, scalars.__setitem__)
+    scalars = leaves_of(stand_ins(values))
     integers = {name: value for name, value in scalars.items() if isinstance(value, int) and value < 2**64}
     return tables.pointed_to(buffers_in(values), integers)

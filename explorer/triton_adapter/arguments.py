@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -31,6 +31,14 @@ def map_leaves(name: str, value: Any, change: Callable[[str, Any], Any]) -> Any:
     if is_descriptor(value):
         return with_base(value, change(name, value.base))
     return change(name, value)
+
+
+def leaves_of(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Each leaf of some arguments, by a name such as "pair[0]"."""
+    leaves: dict[str, Any] = {}
+    for name, value in values.items():
+        map_leaves(name, value, leaves.__setitem__)
+    return leaves
 
 
 def is_reinterpreted(value: object) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from explorer.triton_adapter import kernels
-from explorer.triton_adapter.arguments import held_by, map_leaves
+from explorer.triton_adapter.arguments import held_by, leaves_of
 from explorer.triton_adapter.frontend import Signature
 
 Surroundings = Callable[[], AbstractContextManager[object]]
@@ -51,10 +51,7 @@ class KernelCall:
     @property
     def is_on_host(self) -> bool:
         """Whether none of its tensors is on a GPU."""
-        devices = set()
-        for name, value in self.values.items():
-            map_leaves(name, value, lambda _, leaf: devices.add(_device_of(leaf)))
-        return devices <= {"cpu", "meta"}
+        return all(_device_of(leaf) in ("cpu", "meta") for leaf in leaves_of(self.values).values())
 
 
 def _device_of(leaf: Any) -> str:

@@ -88,8 +88,7 @@ def live_registers(cubin: bytes, sass: str) -> dict[int, int]:
 def _with_fewer_registers(cubin: bytes) -> bytes:
     """nvdisasm will not analyse a function that declares 255. Two of those are reserved, and never live."""
     copy = bytearray(_ALL_REGISTERS.sub(rb"\g<1>" + bytes([254]), cubin))
-    table, count = struct.unpack_from("<Q12xH", cubin, 0x28)
-    for header in range(table, table + 64 * count, 64):  # The older format has it in each section's sh_info.
+    for header in _section_headers(cubin):  # The older format has it in each section's sh_info.
         copy[header + 47] = min(copy[header + 47], 254)
     return bytes(copy)
 
@@ -120,15 +119,24 @@ def _disassembly(cubin: bytes) -> str:
 
 def _undecoded(cubin: bytes) -> Iterator[str]:
     """The instructions in each code section of the ELF file, as numbers, without the padding at its end."""
+    for start, size in code_sections(cubin):
+        words = [cubin[at : at + _INSTRUCTION_BYTES] for at in range(start, start + size, _INSTRUCTION_BYTES)]
+        end = max((place for place, word in enumerate(words, 1) if word != words[-1]), default=0)
+        for place, word in enumerate(words[:end]):
+            yield f"        /*{place * _INSTRUCTION_BYTES:04x}*/ 0x{word[::-1].hex()}\n"
+
+
+def code_sections(cubin: bytes) -> list[tuple[int, int]]:
+    """The offset and the size of each section of instructions."""
+    sections = (struct.unpack_from("<4xIQ8xQQ", cubin, header) for header in _section_headers(cubin))
+    # SHT_PROGBITS and SHF_EXECINSTR
+    return [(start, size) for kind, flags, start, size in sections if kind == 1 and flags & 4]
+
+
+def _section_headers(cubin: bytes) -> range:
+    """Where each is in the ELF file."""
     table, count = struct.unpack_from("<Q12xH", cubin, 0x28)
-    for flags, start, size in struct.iter_unpack("<8xQ8xQQ24x", cubin[table : table + 64 * count]):
-        if flags & 4:  # SHF_EXECINSTR
-            words = [
-                cubin[at : at + _INSTRUCTION_BYTES] for at in range(start, start + size, _INSTRUCTION_BYTES)
-            ]
-            end = max((place for place, word in enumerate(words, 1) if word != words[-1]), default=0)
-            for place, word in enumerate(words[:end]):
-                yield f"        /*{place * _INSTRUCTION_BYTES:04x}*/ 0x{word[::-1].hex()}\n"
+    return range(table, table + 64 * count, 64)
 
 
 def _ptxas_for(capability: int) -> knobs.NvidiaTool:

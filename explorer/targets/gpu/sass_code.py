@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from explorer.triton_adapter.ptxas import code_sections
+
 # /*0070*/  @!P0 LDG.E R2, desc[UR4][R2.64] ;
 _INSTRUCTION = re.compile(r"\s*/\*([0-9a-f]{4,})\*/\s*((?:@\S+\s+)?(\w+).*)")
 # .section .text.softmax,"ax",@progbits
@@ -58,9 +60,7 @@ def awaited_loads(
     A load raises one of a warp's six scoreboards until its value comes, and an instruction names those that
     it waits for. nvdisasm prints neither, so they are read from the cubin.
     """
-    table, count = struct.unpack_from("<Q12xH", cubin, 0x28)
-    sections = struct.iter_unpack("<4xIQ8xQ32x", cubin[table : table + 64 * count])
-    starts = [start for kind, flags, start in sections if kind == 1 and flags & 4]  # PROGBITS, executable.
+    starts = [start for start, _ in code_sections(cubin)]
     if len(starts) != 1:
         return {}
     # Bits 110 to 112 are the scoreboard of its result, and 116 to 121 a mask of those waited for.
