@@ -32,9 +32,8 @@ class Launch:
     snapshot: Snapshot
     keywords: frozenset[str]
     signature: Signature | None
-    options: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # After `bind`: all that may be a backend option.
+    # After `bind`: all that may be a backend option.
+    options: Mapping[str, Any] = field(default_factory=dict)
     surroundings: Surroundings = nullcontext
 
     @classmethod

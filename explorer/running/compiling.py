@@ -83,7 +83,8 @@ def compile_text(
             report(f"Compiling: {step.name}", places[step.id])
 
         trace = trace_of(pipeline, source, run, finished)
-        error, earlier = trace.error, pipeline.steps[: places[trace.error.step] - 1 if trace.error else None]
+        error = trace.error
+        earlier = pipeline.steps[: places[error.step] - 1] if error else pipeline.steps
         if not error and end and end.check and earlier and earlier[-1].stage == end.stage:
             checked = run(end.check, trace.steps[-1].text)
             if checked.error is not None:

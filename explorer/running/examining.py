@@ -13,7 +13,7 @@ from explorer.ir import dataflow
 from explorer.pipeline import Place, Trace
 from explorer.running import compiling, launching
 from explorer.running.comparing import compare
-from explorer.running.guards import Surroundings
+from explorer.running.guards import OutsideFill
 from explorer.running.instrumented import CheckedRun, run_checked
 from explorer.running.launching import LaunchResult, outputs_of
 from explorer.running.rounding import Rounding, loosest
@@ -68,7 +68,7 @@ class Launched:
         """The seconds for a launch that is checked, or on one thread."""
         return 2 + min(100 * self.seconds, 30 + 2 * self.seconds)
 
-    def again(self, order: tuple[int, int] | None, outside: Surroundings | None = None) -> LaunchResult:
+    def again(self, order: tuple[int, int] | None, outside: OutsideFill | None = None) -> LaunchResult:
         job = (self.program, self.trace, self.inputs, self.patience)
         return launching.launch(CpuTarget(order=order), *job, outside=outside)
 
@@ -120,7 +120,7 @@ def examine(launched: Launched) -> Examination:
             return Examination(_error(races, dependence.text, "The code has a race."))
         warnings += _warnings(races, dependence.text)
     if strays or is_blind:
-        dependence = _on_surroundings(launched, strays, checked)
+        dependence = _on_outside_memory(launched, strays, checked)
         if dependence.shown:
             error = _error(strays, f"{dependence.text} {_ASK}", "The code reads outside its arguments.")
             return Examination(error, strayed=True)
@@ -176,11 +176,11 @@ def _unchecked(checked: CheckedRun) -> str:
     return " ".join(sentences)
 
 
-def _on_surroundings(launched: Launched, strays: Sequence[Violation], checked: CheckedRun) -> _Dependence:
+def _on_outside_memory(launched: Launched, strays: Sequence[Violation], checked: CheckedRun) -> _Dependence:
     # Only one thing may vary, so programs that affect each other take turns.
     order = (0, 1) if checked.has_atomics or len(checked.findings) > len(strays) else None
     usual, wide = launched.again(order) if order else launched.result, frozenset(s.array for s in strays)
-    others = (launched.again(order, Surroundings(low, high, wide)) for low, high in _OTHER_NUMBERS)
+    others = (launched.again(order, OutsideFill(low, high, wide)) for low, high in _OTHER_NUMBERS)
     return _compare_runs(launched, usual, others, "with other numbers outside the arrays")
 
 

@@ -46,7 +46,7 @@ class StrayAccess(LaunchError):
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class OutsideFill:
     """Other numbers for the bytes outside the arrays: canaries, gaps, and the margins of `wide` arrays.
 
     Round an array of large floats they are scaled up, or a maximum or a sum would not feel them.
@@ -80,7 +80,7 @@ class _Guarded:
     """One region: a page or two of canary, the user's bytes, and as much canary again."""
 
     def __init__(
-        self, region: Region, arrays: list[Array], moat: int, seed: int, outside: Surroundings | None
+        self, region: Region, arrays: list[Array], moat: int, seed: int, outside: OutsideFill | None
     ) -> None:
         self.region, self.arrays, self.moat = region, arrays, moat
         self.start = _PAGE + region.address % _PAGE
@@ -148,7 +148,7 @@ def _margin(moat: int) -> int:
 class GuardedInputs:
     """A launch's memory in the worker. Addresses held in tables are translated on the way in and out."""
 
-    def __init__(self, inputs: Inputs, outside: Surroundings | None = None) -> None:
+    def __init__(self, inputs: Inputs, outside: OutsideFill | None = None) -> None:
         self._inputs, self.found_addresses = inputs, False
         moat = _moat(len(inputs.regions))
         self.margin = _PAGE + _margin(moat)  # This much before and after each region can be read.

@@ -16,7 +16,7 @@ from explorer.frontend.program import Program
 from explorer.ir.source_map import kernel_places
 from explorer.pipeline import Place, Trace
 from explorer.running import serve
-from explorer.running.guards import GuardedInputs, StrayAccess, Surroundings
+from explorer.running.guards import GuardedInputs, OutsideFill, StrayAccess
 from explorer.running.worker import PATIENCE, WorkerLost, compilers
 from explorer.targets.base import LaunchError, Target
 
@@ -47,7 +47,7 @@ def launch(
     inputs: Inputs,
     timeout: float,
     budget: float = 0.0,
-    outside: Surroundings | None = None,
+    outside: OutsideFill | None = None,
 ) -> LaunchResult:
     """Launch once on copies of the inputs. With a `budget`, then repeat for that many seconds, to time it."""
     try:
@@ -67,7 +67,13 @@ def launch(
         kind = "" if isinstance(reply.error, LaunchError) else f"{type(reply.error).__name__}: "
         strayed, reported = isinstance(reply.error, StrayAccess), type(reply.error) is LaunchError
         place = reply.error.place if isinstance(reply.error, LaunchError) else None
-        return LaunchResult({}, (), reply.printed, f"{kind}{reply.error}", strayed, reported, place=place)
+        return LaunchResult(
+            printed=reply.printed,
+            error=f"{kind}{reply.error}",
+            strayed=strayed,
+            reported=reported,
+            place=place,
+        )
     written, samples = reply.value
     return LaunchResult(written, samples, reply.printed)
 
@@ -94,7 +100,7 @@ def _launch(
     inputs: Inputs,
     timeout: float,
     budget: float,
-    outside: Surroundings | None,
+    outside: OutsideFill | None,
 ) -> tuple[dict[int, np.ndarray], tuple[float, ...]]:
     if not math.prod(inputs.grid):
         return {}, (0.0,)

@@ -30,9 +30,8 @@ class _Unrepeatable(Exception):
 class _Recording:
     """Values are numbered: first the tensor arguments, then each request's result."""
 
-    requests: list[
-        tuple[Callable[..., Any], list[Any], list[tuple[int, int]]]
-    ]  # With (position, value) pairs.
+    # A method, its arguments, and the (position, value) pairs to fill in.
+    requests: list[tuple[Callable[..., Any], list[Any], list[tuple[int, int]]]]
     result: tuple[int, Any] | None  # Its value and its type.
 
     def replay(self, values: list[Any]) -> tl.tensor | None:
