@@ -91,7 +91,6 @@ def test_a_launch_runs_the_variants_code_until_it_is_undone(library, ex):
     out, compiled = library.call()
     assert (out == 3).all()
     assert compiled is stock
-    assert not {"run"} & vars(library.blend).keys()
 
 
 def test_switches_carry_over_and_an_edit_does_not(library, ex):
@@ -187,6 +186,7 @@ def test_a_block_size_needs_a_grid_that_follows_it(library, ex):
             for grid in ((4,), lambda meta: (4,)):
                 library.blend[grid](np.ones(100, np.float32), out := np.zeros_like(out), 100, BLOCK=32)
                 assert (out == 3).all()
+    assert "run" not in vars(library.blend), "later launches pay nothing"
 
 
 @triton.jit

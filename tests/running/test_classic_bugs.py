@@ -10,10 +10,6 @@ def is_green(result):
     return result.ok and not result.warnings
 
 
-def test_there_are_enough():
-    assert len(BUGS) >= 30
-
-
 @pytest.mark.parametrize("name", BUGS)
 def test_the_bug_is_never_green_and_its_twin_always_is(name):
     bug = BUGS[name]

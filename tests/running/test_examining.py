@@ -58,15 +58,17 @@ def test_a_harmless_stray_read_is_a_warning_and_the_code_shown_has_no_check(caps
     assert "triton_cpu_check" not in ex.stages["asm"] and capsys.readouterr() == ("", "")
 
 
+def shift(text):
+    """Makes the loads of x start one element late."""
+    text = re.sub(r"(reinterpret_cast %x to offset: \[)%\w+", r"\g<1>%stray", text)
+    return re.sub(r"(func.func @add.*\n)", r"\1%stray = arith.constant 1 : index\n", text)
+
+
 @pytest.mark.parametrize("step", ["cse#1", "triton-to-linalg", "fuse-elementwise"])
 def test_an_edit_that_drops_a_mask_is_checked(step):
     ex = explored(n=100, block=128)
     text = ex.after(step)
-    if step == "cse#1":
-        text = re.sub(r"(tt.load %\w+), %\w+", r"\1", text, count=1)
-    else:
-        text = re.sub(r"(reinterpret_cast %x to offset: \[)%\w+", r"\g<1>%stray", text)
-        text = re.sub(r"(func.func @add.*\n)", r"\1%stray = arith.constant 1 : index\n", text)
+    text = re.sub(r"(tt.load %\w+), %\w+", r"\1", text, count=1) if step == "cse#1" else shift(text)
     assert "loads x[100]" in ex.edited(step, text).run().message
 
 
@@ -74,10 +76,6 @@ def test_an_edit_past_linalg_is_run_again_and_said_to_be_partly_checked():
     ex = explored(n=100, block=128)
     harmless = ex.edited("mlir-to-llvmir", ex.after("mlir-to-llvmir") + "\n").run()
     assert harmless.ok and "partly checked" in harmless.headline() and "mlir-to-llvmir#1" in harmless.message
-
-    def shift(text):
-        text = re.sub(r"(reinterpret_cast %x to offset: \[)%\w+", r"\g<1>%stray", text)
-        return re.sub(r"(func.func @add.*\n)", r"\1%stray = arith.constant 1 : index\n", text)
 
     result = ex.with_pass(shift, after="one-shot-bufferize").run()
     assert result.verdict == "error" and "other numbers outside the arrays" in result.message

@@ -60,7 +60,7 @@ class Tiny(DriverBase):
     get_current_target = get_active_torch_device = get_benchmarker = map_python_to_cpp_type = None
 """
 
-SESSION = """
+SCRIPT = """
 from explorer import explore
 from tests.kernels import add_case
 
@@ -101,7 +101,7 @@ def python(tmp_path_factory):
 
 @pytest.mark.versions
 def test_a_third_party_backend_shows_its_stages(python):
-    stages, plain, with_option, edited, refusal, hip_works = python("-c", SESSION)
+    stages, plain, with_option, edited, refusal, hip_works = python("-c", SCRIPT)
     assert stages == "['ttir', 'names', 'count']"
     assert (plain, with_option, edited) == ("add: 2 loads", "ADD: 2 LOADS", "add: 1 loads")
     assert "not run" in refusal

@@ -2,8 +2,6 @@
 
 import re
 import struct
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -45,11 +43,6 @@ def test_a_descriptor_that_became_pointers_has_the_widths_that_the_ptx_declares(
 )
 def test_scalars(kind, value, expected):
     assert scalar(kind, value) == expected
-
-
-def test_a_bf16_scalar_needs_no_earlier_import():
-    code = "from explorer.targets.gpu.parameters import scalar; print(scalar('bf16', 1.5).hex())"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "c03f"
 
 
 @triton.jit

@@ -244,10 +244,10 @@ def test_a_captured_launch_on_gpu_tensors_runs_as_usual_and_can_be_run_again():
 
 def test_numpy_arrays_need_no_torch(tmp_path):
     (tmp_path / "torch.py").write_text("raise ImportError('torch is not installed')")
-    session = (
+    script = (
         "from explorer import explore; from tests.kernels import add_case; c = add_case();"
         "r = explore(c.kernel, 'cuda', {'out': c.expected})[c.grid](*c.args, **c.constants).run();"
         "assert r.ok, r.message"
     )
     path = os.pathsep.join([str(tmp_path), str(Path(__file__).parents[3]), os.environ.get("PYTHONPATH", "")])
-    subprocess.run([sys.executable, "-c", session], env=os.environ | {"PYTHONPATH": path}, check=True)
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": path}, check=True)
