@@ -123,10 +123,17 @@ def _freeze_grid(grid: Any) -> Any:
         codes += filter(inspect.iscode, code.co_consts)
     names = ["__name__", *(name for code in codes for name in code.co_names)]
     scope = {name: grid.__globals__[name] for name in names if name in grid.__globals__}
-    cells = tuple(types.CellType(cell.cell_contents) for cell in grid.__closure__ or ())
+    cells = tuple(map(_copy_cell, grid.__closure__ or ()))
     frozen = types.FunctionType(grid.__code__, scope, grid.__name__, grid.__defaults__, cells)
     frozen.__kwdefaults__ = grid.__kwdefaults__
     return frozen
+
+
+def _copy_cell(cell: types.CellType) -> types.CellType:
+    try:
+        return types.CellType(cell.cell_contents)
+    except ValueError:  # The variable is not assigned, as when only another branch needs it.
+        return cell
 
 
 def _apply_config(tuner: Any, snapshot: Snapshot, keywords: set[str]) -> Snapshot:

@@ -142,6 +142,16 @@ def test_a_grid_function_keeps_the_values_it_had():
     assert [ex.with_options(BLOCK=32).grid[0] for ex in found] == [2, 4]
 
 
+def test_a_grid_function_may_name_a_variable_that_its_branch_never_set():
+    def launch(splits):
+        if splits:
+            parts = 2 * splits
+        x = aligned(64)
+        return explore(add)[lambda meta: (1, parts) if splits else (1,)](x, x, x, 64, BLOCK=64)
+
+    assert (launch(0).grid, launch(1).grid) == ((1, 1, 1), (1, 2, 1))
+
+
 def test_the_kernel_hears_of_the_target_explored():
     @triton.jit
     def which(out):
