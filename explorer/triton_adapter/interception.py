@@ -49,6 +49,13 @@ class _Context(threading.local):
     outermost: Any = None
     trials: list[float] | None = None
 
+    def outermost_round(self, kernel: Any) -> Any:
+        """The kernel with those decorators, if they are its own: a config's hook may launch another."""
+        layer = self.outermost
+        while layer is not None and layer is not kernel:
+            layer = getattr(layer, "fn", None)
+        return kernel if layer is None else self.outermost
+
 
 @contextmanager
 def intercepted(listener: Listener) -> Iterator[None]:
@@ -60,7 +67,7 @@ def intercepted(listener: Listener) -> Iterator[None]:
         if warmup and grid is None:
             grid = (1,)
         call = KernelCall.of(function, grid, args, kwargs)
-        decorated = replace(call, kernel=context.outermost or function)
+        decorated = replace(call, kernel=context.outermost_round(function))
         if listener.runs and not call.is_on_host:
             if context.trials is None:
                 listener.notice(call, decorated)
@@ -73,19 +80,20 @@ def intercepted(listener: Listener) -> Iterator[None]:
         return listener.compiled(call, lambda values: original(function, grid=grid, warmup=True, **values))
 
     def run_decorator(original: Any, decorator: Any, *args: Any, **kwargs: Any) -> Any:
-        with holding(context, "outermost", context.outermost or decorator):
+        with holding(context, "outermost", context.outermost_round(decorator)):
             return original(decorator, *args, **kwargs)
 
     def try_config(original: Any, tuner: Any, *args: Any, config: Any, **meta: Any) -> Any:
         trials: list[float] = []
-        with holding(context, "trials", trials):
-            if listener.runs and not KernelCall.of(tuner, None, args, meta).is_on_host:
+        if listener.runs and not KernelCall.of(tuner, None, args, meta).is_on_host:
+            with holding(context, "trials", trials):
                 return original(tuner, *args, config=config, **meta)
-            chosen = {**meta, **config.all_kwargs()}
-            if config.pre_hook:
-                config.pre_hook({**tuner.nargs, **chosen})
+        chosen = {**meta, **config.all_kwargs()}
+        if config.pre_hook:  # What it launches is no trial of this config.
+            config.pre_hook({**tuner.nargs, **chosen})
+        with holding(context, "trials", trials):
             tuner.fn.run(*args, **chosen)
-            return [min(trials, default=math.inf) * 1000] * 3  # Three quantiles, in milliseconds.
+        return [min(trials, default=math.inf) * 1000] * 3  # Three quantiles, in milliseconds.
 
     def fits(tuner: Any, config: Any, args: Any, kwargs: Any) -> bool:
         return math.isfinite(try_config(None, tuner, *args, config=config, **kwargs)[0])

@@ -108,6 +108,19 @@ def test_autotuning_times_each_config_on_copies_and_shows_the_winner():
     assert [point.verdict for point in ex.sweep().points] == ["error", "match", "match"]
 
 
+@pytest.mark.parametrize("run", [True, False])
+def test_a_kernel_that_a_configs_hook_launches_is_a_launch_of_its_own(run):
+    def fill(given):
+        unmasked[(1,)](given["y"], BLOCK=16)
+
+    tuned = triton.autotune([triton.Config({"BLOCK": size}, pre_hook=fill) for size in (3, 16)], key=[])(add)
+    x, y, out = normal(16), *np.zeros((2, 16), np.float32)
+    with capture(run=run) as found:
+        tuned[(1,)](x, y, out, 16)
+    assert [(ex.name, ex.constexprs["BLOCK"]) for ex in found.explorations] == [("unmasked", 16), ("add", 16)]
+    assert out.tolist() == ((x + 1) * run).tolist()
+
+
 def test_expect_serves_only_the_launches_that_it_fits():
     x = normal(16)
     with capture(expect=lambda x, y: {"out": x + y}) as found:
