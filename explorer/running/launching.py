@@ -84,12 +84,14 @@ def _name_loops(program: Program, trace: Trace) -> tuple[str, Place | None]:
     loops = {
         (found[1], place): None
         for line, place in zip(text.split("\n"), kernel_places(text, program.text), strict=False)
-        if place and (found := _LOOP.match(line))
+        if (found := _LOOP.match(line))
     }
     if not loops:
         return "It has no loop of its own, so it may only be slow: raise the timeout.", None
     ranked = sorted(loops, key=lambda loop: loop[0] == "scf.for")
-    names = ", or ".join(f"{_LOOP_NAMES[kind]} at {place.file}:{place.line}" for kind, place in ranked)
+    names = ", or ".join(
+        _LOOP_NAMES[kind] + (f" at {place.file}:{place.line}" if place else "") for kind, place in ranked
+    )
     return f"Does {names} never end? If it is only slow, raise the timeout.", ranked[0][1]
 
 

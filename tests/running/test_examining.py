@@ -14,9 +14,11 @@ from explorer import explore
 from explorer.cpu.runtime import Kernel, memory_checks
 from explorer.cpu.runtime.memory_checks import Fault
 from explorer.investigations.base import Status
+from explorer.ir.listing import Listing
 from explorer.running import instrumented
 from explorer.running.examining import Launched
 from explorer.running.instrumented import InstrumentedBuild
+from explorer.running.launching import _name_loops
 from explorer.targets.cpu import CpuTarget
 from tests.classic_bugs import BUGS
 from tests.explorations import explored, line_of
@@ -230,6 +232,15 @@ def test_a_timeout_names_the_loops():
     result = ex.run(timeout=0.2)
     assert f"the while loop at {Path(__file__).name}:{line_of(exchange, 'while')}" in result.message
     assert result.place.line == line_of(exchange, "while")
+
+
+def test_a_timeout_does_not_deny_a_loop_that_has_no_python_line():
+    ex = explore(exchange, expect={})[(1,)](*np.zeros((3, 3), np.int32), launch_cooperative_grid=True)
+    bare = ex.edited("symbol-dce#1", "\n".join(Listing(ex.stages["ttir"]).rows))
+    assert _name_loops(bare.program, bare.compile()) == (
+        "Does the while loop never end? If it is only slow, raise the timeout.",
+        None,
+    )
 
 
 # The checker itself, in this process
