@@ -47,7 +47,8 @@ class CpuTarget(Target):
             usual = passes.pipeline(CpuOptions.of(program.options))
             return Pipeline.of(resuming.from_stage(usual.steps, program.stage))
         if program.stage not in ("ttir", "linalg") or program.language != "triton":
-            raise ValueError('The CPU takes TTIR or linalg. For TTGIR, use a target such as "cuda:90".')
+            start = program.stage if program.language == "triton" else "Gluon"
+            raise ValueError(f'The CPU cannot start from {start}. Use a GPU target, such as "cuda:90".')
         return passes.pipeline(CpuOptions.of(program.options), program.stage)
 
     def parse_pass(self, pipeline_text: str, after: Step) -> Step:

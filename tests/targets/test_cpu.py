@@ -3,6 +3,8 @@
 import pytest
 
 from explorer.cpu import codegen
+from explorer.frontend.program import Program
+from explorer.targets.cpu import CpuTarget
 from tests.explorations import explored
 from tests.kernels import CASES
 
@@ -65,6 +67,11 @@ def test_an_edit_that_changes_the_parameters_is_refused():
     ex = explored()
     result = ex.edited("cse#1", ex.after("cse#1").replace("%n: i32", "%extra: i32, %n: i32")).run()
     assert result.verdict == "error" and "must keep the kernel's parameters" in result.message
+
+
+def test_text_that_only_a_gpu_takes_is_refused_by_its_own_stage():
+    with pytest.raises(ValueError, match="cannot start from ptx"):
+        CpuTarget().pipeline(Program("add", "", stage="ptx"))
 
 
 def test_an_unknown_arch_is_refused_at_once():
