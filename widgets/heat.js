@@ -1,6 +1,7 @@
 // A profile's heat: each row's share of the time, and its mark in the gutter.
 
 import { h } from "./dom.js";
+import { allSteps } from "./variant.js";
 
 /**
  * Resolves to a function from a text's key and row to that row's heat, or to null if there is no profile.
@@ -24,9 +25,8 @@ export async function heatOf(library, key, variant) {
 }
 
 /** While another variant compiles, a pane still shows the last one's rows. */
-function isOwnText({ python, steps }, key) {
-  const texts = steps.flatMap((step) => [step, ...(step.inner ?? [])]).map((step) => step.text);
-  return [python, ...texts].includes(key.replace("+", ""));
+function isOwnText(variant, key) {
+  return [variant.python, ...allSteps(variant).map((step) => step.text)].includes(key.replace("+", ""));
 }
 
 /** A share that comes `via` a Python line belongs to all that line's rows together, so it has no figure. */

@@ -72,7 +72,7 @@ class Operation:
 
 
 def reached(starts: Iterable[T], onwards: Callable[[T], Iterable[T]]) -> list[T]:
-    """The values that `onwards` leads to, however indirectly, and the starts."""
+    """The starts, and all that `onwards` leads to from them, however indirectly."""
     found = list(dict.fromkeys(starts))
     seen = set(found)
     for value in found:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+
+from explorer.ir.dataflow import reached
 
 # $L__BB0_2:    .L_x_3:    .LBB0_2:
 _LABEL = re.compile(r"([$.]L[\w$]+):")
@@ -40,15 +42,6 @@ def lines_in_loops(lines: Sequence[str]) -> set[int]:
     looping: set[int] = set()
     for source, target in edges:
         if target <= source and source not in looping:
-            looping |= _reached(target, after) & _reached(source, before)
+            looping |= set(reached([target], after.__getitem__)) & set(reached([source], before.__getitem__))
     ends = [*starts[1:], len(lines)]
     return {index + 1 for block in looping for index in range(starts[block], ends[block])}
-
-
-def _reached(start: int, edges: Mapping[int, list[int]]) -> set[int]:
-    seen, waiting = {start}, [start]
-    while waiting:
-        new = set(edges[waiting.pop()]) - seen
-        seen |= new
-        waiting += new
-    return seen

@@ -14,7 +14,7 @@ from explorer.frontend.launch import Launch
 from explorer.frontend.program import Program
 from explorer.frontend.values import behind_addresses
 from explorer.ir.source_map import kernel_places
-from explorer.pipeline import Pipeline, Place, Step, StepResult, Trace, only_step, selector_of, unknown_name
+from explorer.pipeline import Pipeline, Step, StepResult, Trace, only_step, selector_of, unknown_name
 from explorer.pipeline.changes import (
     Baseline,
     Change,
@@ -29,7 +29,7 @@ from explorer.pipeline.changes import (
     clean_text,
     quoted,
 )
-from explorer.running import launching, tritons
+from explorer.running import tritons
 from explorer.running.references import Expect, fits
 from explorer.running.specialisation import Specialisation
 from explorer.targets import resuming
@@ -364,22 +364,6 @@ class Variant:
             if error and error.step in lost:
                 raise ValueError(lost[error.step].refusal)
         return self
-
-    def locate_stray(self, timeout: float) -> tuple[str, Place | None]:
-        """A sentence on a stray access, and its line. Guards know only the address, so this uses `debug`."""
-        specialisation = self.specialisation
-        if (
-            not specialisation.target.shares_host_memory
-            or specialisation.program.options.get("debug")
-            or self.changes
-        ):
-            return "", None
-        checked = _specialise(self.origin, self.target, {**self.settings, "debug": True}, self.triton)
-        trace = checked.compile(checked.baseline.pipeline)
-        if trace.error or not checked.inputs:
-            return "", None
-        launched = launching.launch(checked.target, checked.program, trace, checked.inputs, min(timeout, 5))
-        return (f"With debug=True: {launched.error}", launched.place) if launched.reported else ("", None)
 
     def as_code(self, name: str = "ex") -> str:
         """Python that rebuilds this variant, where `name` is the exploration that it began as."""

@@ -21,7 +21,7 @@ class _Arrangement:
 
     @classmethod
     def usual(cls, variant: Variant) -> _Arrangement:
-        baseline = replace(variant.specialisation.baseline, pipeline=variant.reset().pipeline)
+        baseline = variant.baseline
         return cls(baseline, baseline.pipeline, tuple(step.id for step in baseline.pipeline.steps))
 
     @classmethod

@@ -213,7 +213,6 @@ class ErrorState(TypedDict):
     message: str
     line: int | None
     place: str | None
-    irLine: int | None
 
 
 class NoteState(TypedDict):

@@ -197,7 +197,6 @@ class VariantView:
             "message": error.message[:4000],
             "line": error.line,
             "place": self.place_of(error.line) if error.line else None,
-            "irLine": error.ir_line,
         }
 
     def _annotations(self) -> dict[str, dict[str, list[NoteState]]]:

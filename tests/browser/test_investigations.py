@@ -232,7 +232,7 @@ def test_findings_stand_under_their_python_and_link_to_their_ir(lab):
     report = view.investigate("Explain", "Find causes")
     expect(view.left.find(".tx-note-bad", "not pipelined").first).to_be_in_viewport()
     report.find(".tx-finding", "not-pipelined").first.locator(".tx-evidence [data-stage]").first.click()
-    expect(view.right.find(".tx-linked, .tx-mentioned", "tt.load").first).to_be_visible()
+    expect(view.right.find(".tx-linked", "tt.load").first).to_be_visible()
 
 
 MADE_UP_CLOCK = """

@@ -53,7 +53,7 @@ def test_a_switch_that_the_target_lacks_is_noted(ex):
     assert len(notes) == 1 and notes[0].startswith('without("merge-loops") does not apply')
 
 
-def test_an_edit_that_other_settings_set_aside_is_noted_and_can_be_taken_back(ex, tmp_path):
+def test_an_edit_that_other_settings_set_aside_is_noted_and_can_be_taken_back(ex):
     aside = marked(ex, "cse#1").with_options(BLOCK=512)
     assert any('edited("cse#1", ...) does not apply' in note for note in aside.notes)
     assert aside.edited("cse#1", None).with_options(BLOCK=256).pipeline == ex.pipeline
