@@ -18,6 +18,7 @@ __all__ = ["build", "constant", "number_in", "rewrite"]
 
 Rule = Callable[[Any], Any]
 
+# tt.func public @add(, where generic syntax has "tt.func"(
 _TRITONS_OWN_SYNTAX = re.compile(r"^\s*tt\.func\b", re.MULTILINE)
 _SHAPE_CHANGES = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tensor.splat", "vector.broadcast")
 

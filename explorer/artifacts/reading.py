@@ -31,7 +31,7 @@ _KINDS = (
 def kernels_in(text: str, file: str = "") -> list[Found]:
     """At least one. Raises ValueError with the cause otherwise."""
     if not isinstance(text, str) or not text.strip("\ufeff \t\r\n"):
-        clean_text(text)  # It says which of the two.
+        clean_text(text)  # Raises, and says whether it is no str or is empty.
     text = limits.with_plain_newlines(text.removeprefix("\ufeff")).replace("\N{NO-BREAK SPACE}", " ")
     return _listed(_in_text(_without_markdown(_COLOUR.sub("", text)), file))
 

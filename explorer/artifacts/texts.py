@@ -18,6 +18,7 @@ _STAGES = {"ptx": "ptx", "sass": "sass", "amdgcn": "amdgcn", "llvm": "llvm-ir", 
 _FUNCTION = re.compile(r'(?:^|[\s{])"?(?:(tt|func|llvm)\.)?func"?(?:\(|\s+(?:\w+\s+)?@)')
 # "ttg.num-warps" = 4, or #ttg.blocked<
 _GPU_DIALECT = re.compile(r"\b(?:ttg|triton_gpu)\.num-warps|[#!](?:ttg|triton_gpu)\.")
+# !tt.ptr<f32>, or %0 = tt.load
 _TRITON_DIALECT = re.compile(r"!tt\.ptr|= tt\.\w")
 _NAMES = {
     # tt.func public @add(
@@ -50,7 +51,9 @@ _TARGETS = (
     (r'(?:\.amdgcn_target\s+"[^"\n]*?|"target-cpu"=")(gfx\w+)', "hip:{}"),
     # target triple = "amdgpu9.42-amd-amdhsa"
     (r'triple = "amdgpu(\d+)\.(\w\w)-', "hip:gfx{}{}"),
+    # Only the maker: amdgpu_kernel, #ttg.amd_mfma<, or "ttg.threads-per-warp" = 64
     (r'amdgpu_kernel|\brocdl\.|\bamdg(?:pu)?\.\w|\.amd_[mw]\w+<|threads-per-warp"?\s*=\s*64', "hip"),
+    # nvptx64-nvidia-cuda, nvvm.barrier0, or #ttg.nvidia_mma<
     (r"nvptx|ptx_kernel|\bnvvm\.|\.nvidia_mma<|\bttng\.", "cuda"),
 )
 _TARGET_PATTERNS = [(re.compile(pattern), form) for pattern, form in _TARGETS]

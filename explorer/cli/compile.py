@@ -9,7 +9,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from explorer.cli import CommandError
+from explorer.cli.base import CommandError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ import re
 import sys
 from pathlib import Path
 
-from explorer.cli import CommandError
+from explorer.cli.base import CommandError
 from explorer.system.bundled import bundled
 
 FOLDER = "triton-course"

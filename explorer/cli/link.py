@@ -1,11 +1,11 @@
-"""`explorer link`: the C functions that pick among the variants of compiled kernels."""
+"""`explorer link`: the C functions that pick among the specialisations of compiled kernels."""
 
 from __future__ import annotations
 
 import argparse
 import sys
 
-from explorer.cli import CommandError
+from explorer.cli.base import CommandError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

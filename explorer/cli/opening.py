@@ -97,7 +97,6 @@ def keep(
 
 def _open(arguments: argparse.Namespace) -> tuple[list[Exploration], int]:
     """The file's explorations, and the exit status so far."""
-
     file = arguments.file
     if is_script(file):
         return _launches_of(file, arguments)

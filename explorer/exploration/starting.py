@@ -28,8 +28,8 @@ class Explorable:
     def __getitem__(self, grid: Iterable[int] | Callable[..., Iterable[int]]) -> Callable[..., Exploration]:
         def launch(*args: Any, **kwargs: Any) -> Exploration:
             compilers.warm()
-            request = KernelCall.of(self._kernel, grid, args, kwargs)
-            return Exploration(Variant.of_call(request, self._target, self._expect))
+            call = KernelCall.of(self._kernel, grid, args, kwargs)
+            return Exploration(Variant.of_call(call, self._target, self._expect))
 
         return launch
 

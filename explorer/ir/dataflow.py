@@ -18,6 +18,7 @@ T = TypeVar("T")
 _OPERATION = re.compile(r'\s*(?:(%[^=]*) = )?"([\w.]+)"\(([^)]*)\)(.*)')
 # ^bb0(%k: i32, %total: tensor<128xf32>):
 _BLOCK_ARGUMENT = re.compile(r"(%[\w$.-]+): (.*?)(?=, %|\):)")
+# %x or %sum#1
 _NAME = re.compile(r"%[\w$.-]+(?:#\d+)?")
 # f32, tensor<64x!tt.ptr<f16, 1>>
 _TYPE = re.compile(r"[^\s,()<]+(?:<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>)?")

@@ -16,7 +16,9 @@ CONTEXT = 3
 Span = tuple[int, int]
 
 _ALIKE = 0.55  # The share of words that two rows must have in common to be one row, changed.
+# tensor<64x32xf16> has the words tensor, <, 64, x32xf16 and >
 _WORD = re.compile(r"\d+(?=x)|[\w.]+|\S")
+# The arith.addf of a row whose names are blanked
 _OPERATION = re.compile(r"[A-Za-z][\w.]*")
 
 

@@ -18,11 +18,13 @@ from explorer.ir.source_map import origins_of
 
 # %sum:2, %count = scf.for %k = %c0 to %n step %c1 iter_args(%total = %zeros) -> (f32) {
 _OPERATION = re.compile(r'\s*(?:(%[^=]*) = )?"?([A-Za-z_][\w.]*)"?(.*)')
+# %count or %sum:2
 _RESULT = re.compile(r"(%[\w$.-]+)(?::(\d+))?")
 # "%total = " and "%n: i32 {tt.divisibility = 16 : i32}" make a name. "%sum#1" uses one.
 _MENTION = re.compile(r"(%[\w$.-]+(?:#\d+)?)( = |: [^%]*)?")
 # tensor<64x32xf16, #blocked>, or !ttg.memdesc<64x32xf16, #shared, #smem>
 _BLOCK_TYPE = re.compile(r"(?:tensor|memdesc|tensordesc)<((?:\d+x)+)(!tt\.ptr<\w+|\w+)")
+# The #blocked of tensor<64x32xf16, #blocked>
 _LAYOUT = re.compile(r"(?:tensor|memdesc)<\w+, (#[\w.]+)")
 # "781 : i32", or "dense<781> : tensor<1024xi32, #blocked>"
 _INTEGER = re.compile(r"\s*(?:\{.*?\} )?(?:dense<)?(-?\d+)>? : ")

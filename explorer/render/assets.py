@@ -9,6 +9,7 @@ from explorer.system.bundled import bundled
 
 _REPORT_STYLES = ("theme", "reports", "pictures", "values")
 _EXPLORER_STYLES = ("explorer", "controls", "toolbar", "passes", "pane", "code", "heat", "editor", "tools")
+# import { h, keys } from "./dom.js";
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?!default)", re.MULTILINE)
 _CSS_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)

@@ -37,11 +37,11 @@ def patched(patch: Patch) -> Iterator[None]:
 
 
 def options_of(target: Target) -> tuple[Option, ...]:
-    return _asked_options(target, tritons.chosen_knobs()) if tritons.chosen() else target.options()
+    return _ask_options(target, tritons.chosen_knobs()) if tritons.chosen() else target.options()
 
 
 @functools.lru_cache(maxsize=64)
-def _asked_options(target: Target, knobs: Knobs) -> tuple[Option, ...]:
+def _ask_options(target: Target, knobs: Knobs) -> tuple[Option, ...]:
     return ask(target.options, knobs=knobs)
 
 

@@ -7,18 +7,26 @@ from collections.abc import Iterator, Sequence
 
 from explorer.ir.languages.base import Language, PlaceChain, names_pattern, place_in, unescape
 
+# .LBB0_2, %bb.3 or BB0_2
 LABEL = r"(?P<name>\.L\w+|%bb\.\d+|\bBB\d+_\d+)"
+# softmax:
 FUNCTION_LABEL = re.compile(r"[A-Za-z_]\w*:")
+# An indented mov, @%p1 bra, { or /*0070*/, but no directive
 INSTRUCTION = re.compile(r"\s+(?:[A-Za-z@{]|/\*)")
 # All that comes before the first operand: `@%p1 ld.global.v4.b32 {`.
 HEAD = re.compile(r"\s*(?:@!?%\w+\s+)?[\w.:]+\s+\{?\s*")
+# Stores, comparisons and branches write no register. Accumulating, as in fmla, makes no new value.
 READS_ONLY = re.compile(
     r"\s*(?:st[.rpu]|cmp|cmn|ccmp|fcmp|tst|test|push|[ct]bn?z|b(?:eq|ne|lt|ge|le|gt)|f?s[bhwd]\s|vs[su]?[e\d]"
     r"|v?u?comis|\w*(?:store|write|cmp_|cmpx_)|movk|fml[as]|v?fn?m(?:add|sub|acc)\d|v_fmac)"
 )
+# movq %rdi, %rax or vaddps, but not addq %rdi, %rax, which also reads %rax
 _X86_OVERWRITES = re.compile(r"\s*(?:mov|lea|pop|set|cvt|kmov|v)")
+# %rax, %eax or %al;  %rsi or %sil;  %r8 or %r8d;  %xmm0 or %ymm0
 _X86_ALIASES = re.compile(r"%[re]?([a-d])[xlh]$|%[re]?(si|di|bp|sp)l?$|%(r\d+)[dwb]?$|%[xyz](mm\d+)$")
+# .loc 1 14 20, .cfi_startproc, .Ltmp3: or $L__func_begin0:
 _DEBUG_DIRECTIVE = re.compile(r"\s*\.(?:loc|file|cfi_\w+)\b|(?:\.L|\$L__)(?:tmp|func_begin)\d+:")
+# .section .debug_info, or .text
 _SECTION = re.compile(r"\s*\.(?:section\s+\"?(\.(?:nv_)?debug)?|text\b|data\b|amdgpu_metadata)")
 # .file 1 "kernels" "add.py"
 _FILE_DIRECTIVE = re.compile(r'\s*\.file\s+(\d+)\s+(?:"[^"]*"\s+)?"([^"]*)"')

@@ -18,6 +18,7 @@ from explorer.pipeline import Place
 
 # !12 = !DILocation(line: 14, column: 8, scope: !5, inlinedAt: !9)
 _NODE = re.compile(r"(!\d+) = (?:distinct )?!DI\w+\((.*)\)")
+# line: 14, scope: !5, or filename: "add.py"
 _FIELD = re.compile(r'\b(line|scope|inlinedAt|file|filename): ("[^"]*"|!?\d+)')
 # %3 = fadd float %1, %2, !dbg !12
 _ATTACHMENT = re.compile(r"!dbg (!\d+)")

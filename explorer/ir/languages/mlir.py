@@ -20,6 +20,7 @@ _LOCATION_START = re.compile(rf"{STRING}|(?P<start> loc\()")
 _PARENTHESIS = re.compile(rf"{STRING}|[()]")
 # #loc7 = loc("add.py":12:4)
 _ALIAS = re.compile(r"(#loc\d*) = (.*)")
+# Inside a loc(...): "add.py":12, a value's name such as "sum", or #loc7
 _PLACE = re.compile(r'"((?:[^"\\]|\\.)*)"(?::(\d+))?|(#loc\d*)\b')
 # What follows the %sum of `%sum, %count = ...` or of `^bb0(%sum: f32)`.
 _DEFINITION = re.compile(r": |(?::\d+)?(?:, %[\w$.-]+(?::\d+)?)* = ")

@@ -13,6 +13,7 @@ from explorer.pipeline import Place
 
 # /*0070*/  @!P0 LDG.E R2, desc[UR4][R2.64] ;
 _HEAD = re.compile(r"\s*/\*\w+\*/\s+(?:@!?\w+\s+)?[\w.]+\s+")
+# The spaces on each side of /*0070*/
 _MARGIN = re.compile(r"^\s+(/\*\w+\*/) {1,13}")
 # //## File "add.py", line 14
 _PLACE = re.compile(r'\s*//## File "([^"]*)", line (\d+)')
