@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -247,6 +248,8 @@ def change_as_code(change: Change, brief: bool = False) -> str:
 
 def quoted(value: object) -> str:
     """A Python literal, in double quotes where it can be."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
     if not isinstance(value, str):
         return repr(value)
     if "\n" in value and value.replace("\n", "").replace("\t", "").isprintable():

@@ -27,7 +27,11 @@ class CellRun:
     def code_for(self, exploration: Exploration) -> str:
         """Python that rebuilds the exploration when it is pasted into another cell."""
         name, start = self.variable_for(exploration)
-        return replace(exploration.variant, first_target=start.target.name).as_code(name)
+        # `start` has the same origin, so a reduction is part of it already.
+        variant = replace(
+            exploration.variant, first_target=start.target.name, first_triton=start.triton, reduced_from=None
+        )
+        return variant.as_code(name)
 
     def variable_for(self, exploration: Exploration) -> tuple[str, Variant]:
         """A variable that holds the launch with no changes. If the user has none, `ex_KERNEL` is made."""

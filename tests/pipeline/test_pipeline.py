@@ -99,6 +99,10 @@ def test_any_text_is_quoted_as_itself(text):
     assert eval(quoted(text)) == text
 
 
+def test_an_infinite_constexpr_is_written_as_python_that_runs():
+    assert eval(quoted(float("-inf"))) == float("-inf")
+
+
 def test_the_cache_drops_what_was_least_recently_used_and_counts_a_text_once():
     cache = Cache(limit=35_000)
     for letter in "abc":
