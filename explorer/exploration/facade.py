@@ -164,7 +164,12 @@ class Exploration:
         if stage is None or stage not in self.stages or stage not in other.stages:
             shared = [name for name in self.stages if name in other.stages]
             if stage is not None or not shared:
-                raise unknown_name("stage of both variants,", stage, shared)
+                for each in (self, other):
+                    if each.error and stage not in each.stages:
+                        raise ValueError(
+                            f"{each.variant.summary} has no {stage or 'stage'} to compare: {each.error}"
+                        )
+                raise unknown_name("shared stage", stage, shared)
             stage = shared[-1]
         return DrawableDiff(
             self.stages[stage],
