@@ -53,7 +53,7 @@ def is_script(path: Path) -> bool:
 @dataclass(frozen=True)
 class ScriptRun:
     explorations: list[Exploration]
-    scope: Mapping[str, Any]  # Its variables, if it came to its end.
+    scope: Mapping[str, Any]  # Its variables, as they were when it ended or stopped.
     failed: bool
 
 
@@ -70,7 +70,11 @@ def run_script(
     )
     try:
         with capture_script(target, timeout=timeout, run=run) as found, as_main:
-            scope = runpy.run_path(str(script), run_name="__main__")
+            try:
+                scope = runpy.run_path(str(script), run_name="__main__")
+            except BaseException as error:  # Such as `sys.exit(main())`.
+                scope = _scope_at(error, script)
+                raise
         failed = False
     except SystemExit as stop:
         failed = bool(stop.code)
@@ -83,6 +87,11 @@ def run_script(
     for note in found.notes if found else ():
         print(note, file=sys.stderr)
     return ScriptRun(found.explorations if found else [], scope, failed)
+
+
+def _scope_at(error: BaseException, script: Path) -> dict[str, Any]:
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    return next((dict(frame.f_globals) for frame in frames if frame.f_code.co_filename == str(script)), {})
 
 
 def _print_from_script(error: Exception, script: Path) -> None:

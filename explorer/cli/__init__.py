@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return chosen.run(arguments)
     except BrokenPipeError:  # As in `explorer show … | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 141  # As for SIGPIPE. The verdict was never reached, so it must not be 0.
     except (CommandError, OSError) as error:
         print(f"explorer {arguments.command}: {error}", file=sys.stderr)
         return 1

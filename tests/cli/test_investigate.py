@@ -3,7 +3,9 @@
 import base64
 import gzip
 import json
+import os
 import re
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 
 import pytest
@@ -53,6 +55,19 @@ def test_the_exit_status_follows_the_verdict(script, capsys, expect, status, ver
     assert (found, launch["report"]["verdict"]) == (status, verdict)
     assert main(["run", script, "--expect", expect]) == status
     assert capsys.readouterr().out.startswith(f"{verdict}: ")
+
+
+def test_expect_is_found_in_a_script_that_ends_with_an_exit(script):
+    with open(script, "a") as file:
+        file.write("sys.exit(0)\n")
+    assert main(["run", script, "--expect", "right"]) == 0
+
+
+def test_a_wrong_result_is_no_success_when_its_reader_has_gone(script):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, redirect_stdout(pipe):
+        assert main(["run", script, "--expect", "wrong"]) == 141
 
 
 @pytest.mark.parametrize(
