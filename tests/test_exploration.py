@@ -91,7 +91,7 @@ def test_a_failure_names_its_step_and_the_switch_and_keeps_the_stages_reached(ex
         (lambda ex: ex.edited("cse", "text"), "cse#1, cse#2"),
         (lambda ex: ex.edited("inline", " \n"), "empty"),
         (lambda ex: ex.diff(ex, stage="lnalg"), "Nearest: linalg"),
-        (lambda ex: ex.diff(ex.without("convert-scf-to-cf"), "asm"), "no asm to compare: .*cf#1 is off"),
+        (lambda ex: ex.diff(ex.without("convert-scf-to-cf"), "asm"), "no asm to compare: .*scf.for"),
         (lambda ex: ex.diff(ex.with_options(BLOCK=7)), "no stage to compare: frontend failed"),
     ],
 )

@@ -1,22 +1,22 @@
 """Copy as code starts from a variable of the notebook, whatever that has become."""
 
+from dataclasses import replace
+
 from explorer import Exploration
+from explorer.triton_adapter.installs import Install
 from explorer.widgets.cells import CellRun
-from tests.crashes import under_3_6
 from tests.explorations import explored
-
-
-def pasted(shown, **variables):
-    return eval(CellRun(None, variables).code_for(shown), variables)
 
 
 def test_a_variable_that_has_moved_to_another_triton_is_brought_back():
     ex = explored()
-    assert pasted(ex.without("cse#1"), ex=under_3_6(ex)).triton_version == ex.triton_version
+    moved = Exploration(replace(ex.variant, triton=Install("never loaded", "3.0.0", 0)))
+    assert CellRun(None, {"ex": moved}).code_for(ex) == f'ex.with_triton("{ex.triton_version}")'
 
 
 def test_a_reduced_program_is_not_reduced_again():
     ex = explored().with_options(BLOCK=512).without("cse#1")
     small = Exploration(ex.variant.reduced_to("tt.func @small() { tt.return }", None, ()))
-    rebuilt = pasted(small, ex=ex)
+    variables = {"ex": ex}
+    rebuilt = eval(CellRun(None, variables).code_for(small), variables)
     assert (rebuilt.program.text, rebuilt.pipeline) == (small.program.text, small.pipeline)
