@@ -11,17 +11,21 @@ COLAB := ipython==7.34.0 ipykernel==6.17.1 ipywidgets==7.7.1 anywidget==0.9.21 t
 # The tests start hundreds of processes, and without bytecode each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: lab test test-oldest test-colab lint bench
+.PHONY: lab test test-thorough test-oldest test-colab lint bench
 
 lab: $(VENV)/.run
 	$(BIN)/explorer lab
 
 test: $(VENV)/.test $(VENV)/oldest
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not thorough"
+
+# The rest of the sweeps, and the slowest single tests.
+test-thorough: $(VENV)/.test $(VENV)/oldest
+	$(BIN)/pytest -n 2 --dist loadgroup -m thorough
 
 # The tests that depend on Triton's version, on the oldest that we support.
 test-oldest: $(VENV)/.test $(VENV)/oldest
-	PYTHONPATH=$(abspath $(VENV)/oldest) $(BIN)/pytest -n 2 --dist loadgroup -m versions
+	PYTHONPATH=$(abspath $(VENV)/oldest) $(BIN)/pytest -n 2 --dist loadgroup -m "versions and not thorough"
 
 test-colab: $(VENV)/.test $(VENV)/colab
 	PYTHONPATH=$(abspath $(VENV)/colab) $(BIN)/pytest tests/test_magics.py

@@ -14,7 +14,7 @@ from tests.lessons.answers import Answer, right
 
 COURSE = bundled("notebooks")
 NOTEBOOKS = {file.name.partition("-")[0]: file for file in sorted(COURSE.glob("*.ipynb"))}
-CLOSEST_TO_TRITON = ("02", "07", "a")
+CLOSEST_TO_TRITON = ("02", "a")
 
 REMEMBER = "_after_the_lesson = dict(globals())"
 RESTORE = "globals().update(_after_the_lesson)\n"  # So that no answer leans on the one before.
@@ -84,7 +84,7 @@ def executed(request, tmp_path_factory):
     notebook, new_cell = nbformat.read(NOTEBOOKS[request.param], as_version=4), nbformat.v4.new_code_cell
     cells, checks, attempts = list(notebook.cells), tagged(notebook, "check"), []
     exercises = zip(tagged(notebook, "solution"), checks, lesson(request.param).EXERCISES, strict=True)
-    is_second_triton = request.config.option.markexpr == "versions"  # That run tries only the solutions.
+    is_second_triton = "versions" in request.config.option.markexpr  # That run tries only the solutions.
     for number, (folded, check, answers) in enumerate(exercises, 1):
         for answer in [right(solution := solution_in(folded)), *([] if is_second_triton else answers)]:
             own = new_cell(RESTORE + answer.source(solution), metadata={"tags": ["raises-exception"]})

@@ -1,6 +1,7 @@
 import re
 
 import nbformat
+import pytest
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
@@ -48,6 +49,7 @@ def test_a_saved_notebook_shows_the_stages_with_no_kernel(lab, server, browser):
     reopened.close()
 
 
+@pytest.mark.thorough
 def test_it_works_in_notebook_7_and_says_when_the_kernel_has_gone(server, browser):
     notebook = server.open(browser, "seven.ipynb", "notebooks")
     notebook.printed("%load_ext explorer\nfrom tests.kernels import add, add_case\ncase = add_case()")

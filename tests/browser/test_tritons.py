@@ -1,9 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.crashes import OLDEST, under_3_6
 from tests.explorations import explored
 
 
+@pytest.mark.thorough
 def test_the_drawer_compares_with_another_triton_and_the_panes_then_name_it(lab):
     under_3_6(explored())  # Skips if there is none.
     view = lab.explore("explored(target='cuda:90')")

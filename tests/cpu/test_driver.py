@@ -17,6 +17,7 @@ import explorer
 from explorer.cpu.compiler import CpuBackend
 from explorer.cpu.driver import CpuDriver, use_cpu
 from tests.kernels import add, add_case
+from tests.sweeps import sweep
 
 ROOT = Path(explorer.__file__).parent.parent
 
@@ -185,7 +186,7 @@ Theirs.__abstractmethods__ = TheirDriver.__abstractmethods__ = frozenset()
 
 
 @installed
-@pytest.mark.parametrize("entry_point", ["cpu", "triton_shared"])
+@pytest.mark.parametrize("entry_point", sweep(["cpu"], ["triton_shared"]))
 @pytest.mark.parametrize("place", ["insert(0, '{}')", "append('{}')"], ids=["found first", "found last"])
 def test_another_cpu_backend_keeps_its_name_and_ours_still_runs(tmp_path, entry_point, place):
     shutil.copy(ROOT / "tests/kernels.py", tmp_path)
@@ -212,6 +213,7 @@ explorer.cli.main(["backends"])"""
 
 
 @installed
+@pytest.mark.thorough
 def test_tritons_own_switch_hides_us_from_torch_and_exploring_still_works():
     if pytest.importorskip("torch").cuda.is_available():
         pytest.skip("a GPU makes has_triton() true anyway")

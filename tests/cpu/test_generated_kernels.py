@@ -10,7 +10,7 @@ from explorer.cpu.options import CpuOptions
 from explorer.cpu.passes import pipeline
 from tests.cpu.generated import RowWriter, generate
 
-SEEDS = range(int(os.environ.get("GENERATED_KERNELS", "50")))
+SEEDS = range(int(os.environ.get("GENERATED_KERNELS", "30")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

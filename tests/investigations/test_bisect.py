@@ -12,9 +12,10 @@ from explorer.investigations.run.result import RunResult
 from explorer.pipeline import Pipeline, Step, StepError, trace_of
 from tests.explorations import explored, subtract_instead
 from tests.kernels import add
+from tests.sweeps import sweep
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", sweep(range(4), range(4, 12)))
 def test_a_miscompile_planted_at_a_random_step_is_named(seed):
     choose = random.Random(seed)
     ex = explored(**choose.choice([{}, {"name": "layer_norm", "rows": 2, "width": 40, "block": 16}]))

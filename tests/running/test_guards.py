@@ -156,6 +156,7 @@ for buggy in (False, True):
 """
 
 
+@pytest.mark.thorough
 def test_runs_work_in_16_gib_of_address_space():
     done = subprocess.run([sys.executable, "-c", LIMITED], capture_output=True, text=True)
     assert done.stdout.split() == ["match", "error"], done.stderr

@@ -7,6 +7,7 @@ from explorer.frontend.program import Program
 from explorer.targets.cpu import CpuTarget
 from tests.explorations import explored
 from tests.kernels import CASES
+from tests.sweeps import sweep
 
 SMALL = {
     "add": {},
@@ -29,7 +30,10 @@ def test_it_matches_numpy(name, preset):
 
 @pytest.mark.parametrize(
     ("name", "preset"),
-    [*((name, "fast") for name in CASES), ("softmax", "reference"), ("matmul", "reference")],
+    sweep(
+        [("add", "fast"), ("softmax", "fast"), ("matmul", "fast"), ("softmax", "reference")],
+        [("layer_norm", "fast"), ("attention", "fast"), ("matmul", "reference")],
+    ),
 )
 def test_with_any_one_pass_off_it_is_right_or_says_what_to_do(name, preset):
     ex = explored(name, **SMALL[name]).with_options(preset=preset)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.explorations import explored
+from tests.sweeps import sweep
 
 SIZES = {
     "add": {"n": 4096, "block": 1024},
@@ -14,7 +15,9 @@ SIZES = {
 }
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda:80", "cuda:90", "cuda:100", "cuda:120", "hip:gfx942"])
+@pytest.mark.parametrize(
+    "target", sweep(["cpu", "cuda:90", "hip:gfx942"], ["cuda:80", "cuda:100", "cuda:120"])
+)
 @pytest.mark.parametrize("name", SIZES)
 def test_a_sound_kernel_has_no_finding(name, target):
     report = explored(name, target, **SIZES[name]).explain()

@@ -44,6 +44,7 @@ def run_alone(folder, triton_folder=""):
     return subprocess.run(command, env=environment, cwd="/", capture_output=True, text=True)
 
 
+@pytest.mark.thorough
 def test_a_real_crash_in_a_long_kernel_shrinks_and_fails_as_it_did(crash, reduced):
     small, seen = reduced
     assert CHECK in crash.error.message and len(listing_of(crash.stages["ttir"])) >= 200
@@ -54,6 +55,7 @@ def test_a_real_crash_in_a_long_kernel_shrinks_and_fails_as_it_did(crash, reduce
     assert shares == sorted(shares) and shares[0] < shares[-1]
 
 
+@pytest.mark.thorough
 def test_no_single_operation_can_be_removed(crash, reduced):
     """Found without the reducer: each line is deleted, and its result becomes an argument."""
     rows = listing_of(reduced[0].program.text).rows
@@ -71,6 +73,7 @@ def test_no_single_operation_can_be_removed(crash, reduced):
     assert tried >= 6
 
 
+@pytest.mark.thorough
 def test_its_reproducer_fails_with_stock_triton_and_passes_with_the_fix(crash, reduced, tmp_path):
     report = crash.reproducer(tmp_path / "für Triton")
     failed = run_alone(report.folder, OLDEST)

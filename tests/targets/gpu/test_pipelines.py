@@ -14,6 +14,7 @@ from explorer.targets.gpu import roles
 from explorer.triton_adapter import modules
 from explorer.triton_adapter.actions import Passes
 from tests.kernels import add_case, matmul_case, softmax_case
+from tests.sweeps import sweep
 from tests.targets.gpu.cases import (
     HALF_CASES,
     bfloat16_sum_case,
@@ -37,7 +38,7 @@ def add():
 
 
 @pytest.mark.versions
-@pytest.mark.parametrize("target", ["cuda:80", "cuda:90", "cuda:100", "hip:gfx942"])
+@pytest.mark.parametrize("target", sweep(["cuda:90", "cuda:100", "hip:gfx942"], ["cuda:80"]))
 @pytest.mark.parametrize("kind", HALF_CASES)
 def test_untouched_assembly_is_byte_identical_to_tritons(kind, target):
     case, stage = HALF_CASES[kind](), ASSEMBLY[target.partition(":")[0]]
@@ -83,6 +84,7 @@ def test_stages_are_those_of_the_target(add):
     assert list(add.with_target("hip:gfx942").stages) == ["ttir", "ttgir", "llvm-mlir", "llvm-ir", "amdgcn"]
 
 
+@pytest.mark.thorough
 def test_every_single_toggle_of_matmul_ends_in_code_or_a_named_failure(matmul):
     ids, outcomes = [step.id for step in matmul.steps], set()
     for step in matmul.pipeline.steps:
