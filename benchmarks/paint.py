@@ -26,7 +26,7 @@ _PAINT = """async (pane) => {
 _SHOW = """
 from benchmarks.paint import long_ttir
 from explorer import ExplorerWidget, explore_ir
-from explorer.analysis import listing
+from explorer.ir import listing
 widget = ExplorerWidget(explore_ir(long_ttir({lines}, {seed})))
 widget.wait()
 listing._remembered.cache_clear()  # Counting each pass's changes has read the text already.
