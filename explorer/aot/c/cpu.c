@@ -19,7 +19,7 @@ struct tt_launch {
   void *kernel;
   double *cost;
   int (*print)(const char *);
-  int (*access)(void);
+  void *checker;
   int64_t threads, cooperative, grid[3];
   struct tt_arguments arguments;
 };
@@ -56,11 +56,6 @@ static int tt_print(const char *line) {
   return 0;
 }
 
-/* C does not say how long its arrays are, so no access can be checked. */
-static int tt_access(void) {
-  return 0;
-}
-
 static int tt_run(struct tt_arguments arguments, int64_t x, int64_t y, int64_t z) {
   static double cost = 1e18;
   if (x < 0 || y < 0 || z < 0 || (x | y | z) > INT32_MAX || (double)x * y * z > 0x1p62) return TT_INVALID_VALUE;
@@ -70,7 +65,7 @@ static int tt_run(struct tt_arguments arguments, int64_t x, int64_t y, int64_t z
   int64_t threads = $threads;
   if (threads > $max_threads) return TT_INVALID_VALUE;
   struct tt_launch launch = {
-    tt_call, NULL, &cost, tt_print, tt_access, threads < programs ? threads : programs, $cooperative, {x, y, z}, arguments,
+    tt_call, NULL, &cost, tt_print, NULL, threads < programs ? threads : programs, $cooperative, {x, y, z}, arguments,
   };
   char *failure = triton_cpu_launch(&launch);
   if (!failure) return 0;
