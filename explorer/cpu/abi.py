@@ -39,11 +39,12 @@ class Site(NamedTuple):
     """An operation that is checked."""
 
     kind: SiteKind
-    where: str  # Such as "softmax.py:14".
+    where: str  # For messages: "softmax.py:14", or "no Python line".
     size: int = 0  # The bytes of an element accessed.
     argument: int | None = None  # The parameter of the entry function that its pointer derives from.
     acquires: bool = False  # It is an atomic or a poll whose result is used.
     integer: str = ""  # The type that a cast gives.
+    place: Place | None = None
 
 
 def write_sites(sites: Sequence[Site]) -> str:
@@ -51,7 +52,8 @@ def write_sites(sites: Sequence[Site]) -> str:
 
 
 def read_sites(text: bytes) -> tuple[Site, ...]:
-    return tuple(Site(SiteKind(kind), *rest) for kind, *rest in json.loads(text))
+    sites = (Site(SiteKind(kind), *rest) for kind, *rest in json.loads(text))
+    return tuple(site._replace(place=Place(*site.place)) if site.place else site for site in sites)
 
 
 @functools.cache
@@ -69,7 +71,8 @@ def entry_symbol(kernel_name: str) -> str:
     return f"{name}_kernel"
 
 
-def place_of(site: str) -> Place | None:
-    """The Python line of a site or of a message to FAIL, from text that starts "softmax.py:14"."""
-    found = re.match(r"([^:]+):(\d+)", site)
+def place_of_failure(message: str) -> Place | None:
+    """The Python line that a message to FAIL starts with. That string is all that compiled code passes."""
+    # softmax.py:14: assertion failed: no such row, in pid (0, 0, 0) idx (3)
+    found = re.match(r"(.+?):(\d+): assertion failed: ", message)
     return Place(found[1], int(found[2])) if found else None

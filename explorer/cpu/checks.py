@@ -50,7 +50,7 @@ def check_memory_accesses(module: ir.Module) -> None:
             sites.append(_site(op, access))
         for op in casts:
             type_ = f"{_CASTS[op.name]}{op.result.type.width}"
-            sites.append(Site(SiteKind.CAST, mlir.where(op.location), integer=type_))
+            sites.append(_located(op, SiteKind.CAST)._replace(integer=type_))
             _check_cast(module, op, [Number.index(len(sites) - 1), program])
     if sites:
         table = ir.StringAttr.get(abi.write_sites(sites) + "\0")
@@ -136,7 +136,12 @@ def _site(op: ir.Operation, access: _MemoryAccess) -> Site:
             memory = step.operands[0] if (step := mlir.producer(memory, name)) else memory
     argument = _argument(_root(memory)) if isinstance(memory.type, ir.MemRefType) else None
     acquires = access.kind in (SiteKind.ATOMIC, SiteKind.POLL) and any(map(_is_used, op.results))
-    return Site(access.kind, mlir.where(op.location), build.bytes_of(access.element), argument, acquires)
+    size = build.bytes_of(access.element)
+    return _located(op, access.kind)._replace(size=size, argument=argument, acquires=acquires)
+
+
+def _located(op: ir.Operation, kind: SiteKind) -> Site:
+    return Site(kind, mlir.where(op.location), place=mlir.python_place(op.location))
 
 
 # Telling the runtime

@@ -13,7 +13,7 @@ from torch_mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
 from torch_mlir.passmanager import PassManager
 
 from explorer.ir.languages.base import unescape
-from explorer.pipeline import InvalidIR, StepError
+from explorer.pipeline import InvalidIR, Place, StepError
 
 __all__ = ["ir"]
 
@@ -195,12 +195,17 @@ def line_of(location: ir.Location) -> int | None:
     return None if file == _PARSED_TEXT else line
 
 
+def python_place(location: ir.Location) -> Place | None:
+    file, line = _place(location)
+    return Place(os.path.basename(unescape(file)), line) if line and file != _PARSED_TEXT else None
+
+
 def where(location: ir.Location) -> str:
     """Such as `softmax.py:14`."""
+    if place := python_place(location):
+        return f"{place.file}:{place.line}"
     file, line = _place(location)
-    if file == _PARSED_TEXT:
-        return f"line {line} of the IR"
-    return f"{os.path.basename(unescape(file))}:{line}" if line else "no Python line"
+    return f"line {line} of the IR" if file == _PARSED_TEXT else "no Python line"
 
 
 def call_location() -> ir.Location:

@@ -101,7 +101,7 @@ class Kernel:
             if finding.fault is not Fault.CAST:
                 raise KernelError(str(finding), place=finding.place)
         if message:
-            raise KernelError(message, place=abi.place_of(message))
+            raise KernelError(message, place=abi.place_of_failure(message))
 
     def checker(
         self,

@@ -75,15 +75,19 @@ class Violation:
     """The first fault at a site. `program` counts along x, then y, then z."""
 
     fault: Fault
-    where: str
+    site: Site
     program: int
     what: str
     array: str = ""
     neighbour: str = ""  # Another array, of which a stray access hit an element.
 
     @property
+    def where(self) -> str:
+        return self.site.where
+
+    @property
     def place(self) -> Place | None:
-        return abi.place_of(self.where)
+        return self.site.place
 
     def __str__(self) -> str:
         return f"{self.where}: {self.what}"
@@ -281,27 +285,25 @@ class MemoryChecker:
         fault = Fault.STRAY_READ if site.kind in (SiteKind.LOAD, SiteKind.POLL) else Fault.STRAY_WRITE
         access = f"{self._named(program)} {_VERBS[site.kind]}"
         if not (array := self._array_at(number, place)):
-            return Violation(
-                fault, site.where, program, f"{access} address {place:#x}, which is in no array."
-            )
+            return Violation(fault, site, program, f"{access} address {place:#x}, which is in no array.")
         what = (
             f"{access} {array.name}[{array.index(place)}], which is out of bounds: {array.excludes(place)}."
         )
         neighbour = next((other.name for other in self._arrays if other.holds(place)), "")
-        return Violation(fault, site.where, program, what, array.name, neighbour * (neighbour != array.name))
+        return Violation(fault, site, program, what, array.name, neighbour * (neighbour != array.name))
 
     def _repeat(self, number: int) -> Violation:
         program, place = self._records[number][["repeating_program", "repeated"]].item()
         array = self._array_at(number, place)
         assert array  # Only an array has stamps.
         what = f"{self._named(program)} stores to {array.name}[{array.index(place)}] from two lanes."
-        return Violation(Fault.REPEAT, self._sites[number].where, program, what, array.name)
+        return Violation(Fault.REPEAT, self._sites[number], program, what, array.name)
 
     def _bad_cast(self, number: int) -> Violation:
         site, (program, bits) = self._sites[number], self._records[number][["program", "found"]].item()
         (value,) = struct.unpack("d", ctypes.c_int64(bits))
         what = f"{self._named(program)} casts {value:g} to {site.integer}, which cannot hold it."
-        return Violation(Fault.CAST, site.where, program, what)
+        return Violation(Fault.CAST, site, program, what)
 
     def _race(self, number: int) -> Violation:
         later, earlier, program, place = self._events[number].item()
@@ -311,7 +313,7 @@ class MemoryChecker:
         access = f"{self._named(program)} {_VERBS[site.kind]} {array.name}[{array.index(place)}]"
         if other == program:
             what = f"{access} from two lanes with different values. That is a race: a GPU may keep either."
-            return Violation(Fault.LANE_RACE, site.where, program, what, array.name)
+            return Violation(Fault.LANE_RACE, site, program, what, array.name)
         if site.kind is other_site.kind:
             clash = f"and so does {self._named(other)} at {other_site.where}"
             advice = "give each program elements of its own, or use an atomic"
@@ -319,7 +321,7 @@ class MemoryChecker:
             clash = f"which {self._named(other)} {_VERBS[other_site.kind]} at {other_site.where}"
             advice = "programs run in no set order"
         what = f"{access}, {clash}. That is a race: {advice}."
-        return Violation(Fault.RACE, site.where, program, what, array.name)
+        return Violation(Fault.RACE, site, program, what, array.name)
 
 
 def _overlapping(arrays: Iterable[_Array]) -> list[list[_Array]]:

@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 from explorer import explore
+from explorer.errors import KernelError
 from tests.kernels import normal
 
 pytestmark = pytest.mark.versions
@@ -230,10 +231,10 @@ def test_a_failed_assert_names_its_line_and_stops_the_program(preset):
         tl.store(out, 1)
 
     out, line = np.zeros(1, np.int32), guarded.fn.__code__.co_firstlineno + 2
-    with pytest.raises(
-        Exception, match=rf"test_operations.py:{line}: assertion failed: 50% too far.*idx \(3\)"
-    ):
+    message = rf"test_operations.py:{line}: assertion failed: 50% too far.*idx \(3\)"
+    with pytest.raises(KernelError, match=message) as raised:
         guarded[(1,)](out, debug=True, preset=preset)
+    assert raised.value.place == ("test_operations.py", line)
     assert out[0] == 0
 
 

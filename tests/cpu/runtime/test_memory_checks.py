@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 from explorer.cpu.runtime import KernelError
+from explorer.pipeline import Place
 from tests.kernels import CASES
 
 
@@ -30,8 +31,9 @@ LOAD_LINE = copy.fn.__code__.co_firstlineno + 3
 )
 def test_a_stray_access_is_named_before_it_happens(convert, read, write, message):
     memory = np.zeros(16, np.float32)
-    with pytest.raises(KernelError, match=message):
+    with pytest.raises(KernelError, match=message) as raised:
         copy[(2,)](convert(np.ones(8, np.float32)), convert(memory[4:12]), read, write, 4)
+    assert raised.value.place == Place("test_memory_checks.py", LOAD_LINE if read else LOAD_LINE + 1)
     assert not memory[:4].any() and not memory[12:].any()
 
 
