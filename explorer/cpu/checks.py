@@ -15,9 +15,9 @@ from explorer.cpu.abi import Site, SiteKind
 from explorer.cpu.lowering import externals
 from explorer.cpu.mlir import ir
 from explorer.cpu.number import Number
-from explorer.cpu.optimise.effects import VIEW
+from explorer.cpu.optimise.effects import ALIASES, VIEW
 
-_ALIASES = (VIEW, "memref.subview", "memref.cast", "memref.expand_shape", "memref.collapse_shape")
+_ALIASES = (VIEW, *ALIASES)
 _ADDRESS_OF = "memref.extract_aligned_pointer_as_index"
 _CASTS = {"arith.fptosi": "int", "arith.fptoui": "uint"}
 _LIBDEVICE = str(Path(__file__).with_name("libdevice"))  # Its conversions are defined to saturate.

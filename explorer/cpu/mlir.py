@@ -125,6 +125,15 @@ def walk(root: ir.Module | ir.Operation, *names: str) -> list[ir.Operation]:
     return found[:-1] if not names or root.operation.name in names else found
 
 
+def with_inner(op: ir.Operation) -> list[ir.Operation]:
+    """The operation, and then those inside it."""
+    return [op, *walk(op)] if len(op.regions) else [op]
+
+
+def region_arguments(op: ir.Operation) -> list[ir.Value]:
+    return [argument for region in op.regions for block in region.blocks for argument in block.arguments]
+
+
 def operations(block: ir.Block) -> list[ir.Operation]:
     return [view.operation for view in block.operations]
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from explorer.cpu import build, mlir
 from explorer.cpu.addressing.linear import UNDESCRIBED, Analysis
 from explorer.cpu.addressing.scalars import is_elementwise
+from explorer.cpu.addressing.strided import transposed
 from explorer.cpu.addressing.unused import erase_unused
 from explorer.cpu.lowering.elementwise import splat_of
 from explorer.cpu.mlir import ir
@@ -20,16 +21,11 @@ _KNOWN = (*_OF_ANY_SHAPE, "tt.make_range", "tt.reduce", "tt.assert")
 _LOOP_WEIGHT = 8  # An access in a loop counts as this many outside it.
 
 
-def _values(op: ir.Operation) -> list[ir.Value]:
-    arguments = (value for region in op.regions for block in region.blocks for value in block.arguments)
-    return [*op.results, *arguments]
-
-
 def _tensors(function: ir.Operation) -> list[ir.Value]:
     """All that a function has, or none if some cannot be given another shape."""
     found = []
-    for op in [function, *mlir.walk(function)]:
-        own = [value for value in _values(op) if build.is_tensor(value.type)]
+    for op in mlir.with_inner(function):
+        own = [value for value in (*op.results, *mlir.region_arguments(op)) if build.is_tensor(value.type)]
         if own or any(build.is_tensor(operand.type) for operand in op.operands):
             is_uniform = op.name == "arith.constant" and splat_of(op.attributes["value"]) is not None
             is_known = is_uniform or is_elementwise(op) or op.name.startswith(_KNOWN)
@@ -88,7 +84,7 @@ def drop_unit_dimensions(module: ir.Module) -> None:
                 op.operands[0] = _spread(op.operands[0], type_)
 
 
-def _gain_by_turning(access: ir.Operation) -> int:
+def _gain_by_transposing(access: ir.Operation) -> int:
     pointers, weight, outer = access.operands[0], 1, access.parent
     if len(_long(build.shape_of(pointers.type))) != 2:
         return 0
@@ -103,12 +99,12 @@ def _gain_by_turning(access: ir.Operation) -> int:
 
 
 def follow_memory_order(module: ir.Module) -> None:
-    """Where most accesses run down the columns, every block is transposed, so that none need be turned."""
+    """Where most accesses run down the columns, transposes every block, so that they run along its rows."""
     for function in mlir.walk(module, "tt.func"):
         tensors = _tensors(function)
         if max((tensor.type.rank for tensor in tensors), default=0) != 2:
             continue
-        if sum(map(_gain_by_turning, mlir.walk(function, "tt.load", "tt.store"))) <= 0:
+        if sum(map(_gain_by_transposing, mlir.walk(function, "tt.load", "tt.store"))) <= 0:
             continue
         _reshape_all(tensors, lambda shape: shape[::-1])
         for op in mlir.walk(function, "tt.reduce", "tt.expand_dims", "tt.assert"):
@@ -119,8 +115,5 @@ def follow_memory_order(module: ir.Module) -> None:
                 _set_axis(op, 1 - op.attributes["axis"].value)
                 continue
             with build.before(op):
-                type_ = build.tensor_type(source.type.shape[::-1], source.type.element_type)
-                op.operands[0] = build.emit(
-                    "tt.trans", source, to=type_, order=ir.DenseI32ArrayAttr.get([1, 0])
-                )
+                op.operands[0] = transposed(source, [1, 0])
     erase_unused(module)

@@ -20,8 +20,12 @@ def is_elementwise(op: ir.Operation) -> bool:
     return op.name.startswith(_ELEMENTWISE) and op.name != "arith.constant" and len(op.results) == 1
 
 
+def is_volatile(op: ir.Operation) -> bool:
+    return "isVolatile" in op.attributes and bool(op.attributes["isVolatile"].value)
+
+
 def is_plain_load(op: ir.Operation) -> bool:
-    return op.name == "tt.load" and not ("isVolatile" in op.attributes and op.attributes["isVolatile"].value)
+    return op.name == "tt.load" and not is_volatile(op)
 
 
 def on_scalars(op: ir.Operation, operands: Sequence[ir.Value]) -> ir.Value:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from explorer.cpu import build, mlir
 from explorer.cpu.addressing.linear import UNDESCRIBED, Analysis, Box, Irregular, element_at, scalar_of
 from explorer.cpu.addressing.rows import row_box, row_stride
+from explorer.cpu.addressing.scalars import is_volatile
 from explorer.cpu.addressing.unused import erase_unused
 from explorer.cpu.lowering.types import is_pointer
 from explorer.cpu.mlir import ir
@@ -26,7 +27,7 @@ from explorer.cpu.number import Number, all_of
 _SHORTEST_ROW = 8
 
 
-def _transposed(tensor: ir.Value, order: Sequence[int]) -> ir.Value:
+def transposed(tensor: ir.Value, order: Sequence[int]) -> ir.Value:
     if list(order) == sorted(order):
         return tensor
     type_ = build.tensor_type([tensor.type.shape[dim] for dim in order], tensor.type.element_type)
@@ -79,7 +80,7 @@ def _as_block(pointers: ir.Value, mask: ir.Value | None) -> _Access:
     operands = [part[dim].value for part in (strides, starts, counts) for dim in order]
     guard = all_of(analysis.guards)
     if not guard.known:
-        general = [_transposed(tensor, order) for tensor in (pointers, mask) if tensor is not None]
+        general = [transposed(tensor, order) for tensor in (pointers, mask) if tensor is not None]
         operands += [guard.value, *general]
     return _Access("", first, operands, order, not guard.known)
 
@@ -121,7 +122,7 @@ def _load(op: ir.Operation, pointers: ir.Value, mask: ir.Value = None, other: ir
     uniform = None if other is None else scalar_of(other)
     padding = build.constant(0, element) if uniform is None else uniform
     type_ = build.tensor_type([pointers.type.shape[dim] for dim in order], element)
-    block = _transposed(
+    block = transposed(
         build.emit(f"strided.load{suffix}", pointer, padding, *operands, to=type_, **marks), order
     )
     if other is not None and uniform is None:
@@ -131,16 +132,15 @@ def _load(op: ir.Operation, pointers: ir.Value, mask: ir.Value = None, other: ir
 
 def _store(op: ir.Operation, pointers: ir.Value, values: ir.Value, mask: ir.Value = None) -> None:
     suffix, pointer, operands, order, _ = _describe(pointers, mask)
-    build.create(f"strided.store{suffix}", [pointer, _transposed(values, order), *operands])
+    build.create(f"strided.store{suffix}", [pointer, transposed(values, order), *operands])
     op.erase()
 
 
 def find_strided_accesses(module: ir.Module) -> None:
     for op in mlir.walk(module, "tt.load", "tt.store"):
         moved = op.result if op.name == "tt.load" else op.operands[1]
-        is_volatile = "isVolatile" in op.attributes and op.attributes["isVolatile"].value
         is_block = build.shape_of(op.operands[0].type) and not is_pointer(moved.type)
-        if is_block and not is_volatile:
+        if is_block and not is_volatile(op):
             with build.before(op), suppress(*UNDESCRIBED):
                 (_load if op.name == "tt.load" else _store)(op, *op.operands)
     erase_unused(module)

@@ -56,8 +56,7 @@ def _escaping(op: ir.Operation) -> list[ir.Value]:
     elif op.name.startswith(_ACCESSES):
         holds_pointers = stored(operands[0].type) == build.index()
         operands = operands if holds_pointers else []
-    arguments = [value for region in op.regions for block in region.blocks for value in block.arguments]
-    return [*operands, *op.results, *arguments]
+    return [*operands, *op.results, *mlir.region_arguments(op)]
 
 
 class Roots:

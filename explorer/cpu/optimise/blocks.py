@@ -63,7 +63,7 @@ class _Transfer:
                     yield cls(copy, outer, view, buffer)
 
     def other_users(self) -> list[ir.Operation]:
-        own = [self.outer, *mlir.walk(self.outer)]
+        own = mlir.with_inner(self.outer)
         return [user for user in mlir.users(self.buffer) if user not in own]
 
     def hoist_condition(self) -> Number:

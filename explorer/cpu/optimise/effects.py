@@ -12,8 +12,8 @@ from explorer.cpu.optimise.nests import Nest
 from explorer.cpu.views import Window
 
 VIEW = "memref.reinterpret_cast"  # All that the lowering reads or writes of an argument is through one.
-_ALIASES = ("memref.subview", "memref.cast", "memref.expand_shape", "memref.collapse_shape")
-_WITHOUT_EFFECTS = ("arith.", "math.", "memref.alloc", "memref.extract_", "scf.yield", VIEW, *_ALIASES)
+ALIASES = ("memref.subview", "memref.cast", "memref.expand_shape", "memref.collapse_shape")
+_WITHOUT_EFFECTS = ("arith.", "math.", "memref.alloc", "memref.extract_", "scf.yield", VIEW, *ALIASES)
 _MAKING_POINTERS = ("llvm.inttoptr", "llvm.insertvalue", "llvm.mlir.", "builtin.unrealized_conversion_cast")
 _NOT_WRITING = (*_WITHOUT_EFFECTS, *_MAKING_POINTERS, "scf.", "memref.load", "linalg.index", "linalg.yield")
 _MOST_STORES = 4  # That one load is tested against.
@@ -38,7 +38,7 @@ def padding_of(copy: ir.Operation, buffer: ir.Value) -> ir.Operation | None:
 
 
 def _is_local(buffer: ir.Value) -> bool:
-    while alias := mlir.producer(buffer, *_ALIASES):
+    while alias := mlir.producer(buffer, *ALIASES):
         buffer = alias.operands[0]
     return mlir.producer(buffer, "memref.alloc") is not None
 
@@ -55,7 +55,7 @@ def _written(op: ir.Operation) -> list[ir.Value] | None:
 
 
 def _may_change_arguments(op: ir.Operation) -> bool:
-    writes = map(_written, [op, *mlir.walk(op)] if len(op.regions) else [op])
+    writes = map(_written, mlir.with_inner(op))
     return any(buffers is None or not all(map(_is_local, buffers)) for buffers in writes)
 
 
@@ -63,7 +63,7 @@ def _stores_between(ops: Iterable[ir.Operation]) -> list[ir.Value] | None:
     """The memory outside the program that these operations write, or None if that is not known."""
     targets: list[ir.Value] = []
     for op in ops:
-        for buffers in map(_written, [op, *mlir.walk(op)] if len(op.regions) else [op]):
+        for buffers in map(_written, mlir.with_inner(op)):
             targets += (buffer for buffer in buffers or () if not _is_local(buffer))
             if buffers is None or len(targets) > _MOST_STORES:
                 return None

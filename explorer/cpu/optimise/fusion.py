@@ -89,7 +89,7 @@ class _Fusion:
         joined: set[ir.Value] = set()
         pending = list(root.inputs)
 
-        def turns(value: ir.Value) -> bool:  # Reading across rows would stop the nest from vectorising.
+        def transposes(value: ir.Value) -> bool:  # Reading across rows would stop the nest from vectorising.
             step = self.steps.get(value)
             return (
                 step is not None
@@ -102,7 +102,7 @@ class _Fusion:
             needed[value] += 1
             if (value in self.steps or value in self.reshaped) and self.has_uses(value, needed[value]):
                 once = math.prod(value.type.shape) == iterations and value.owner.operation.block == block
-                if (once or value in self.costs) and not turns(value):
+                if (once or value in self.costs) and not transposes(value):
                     joined.add(value)
                     pending += self.sources(value)
 
@@ -110,7 +110,9 @@ class _Fusion:
             is_here = value in self.light and value.owner.operation.block == block
             return is_here and math.prod(value.type.shape) == iterations
 
-        return lambda value: value in joined or is_light(value) or (value in self.costs and not turns(value))
+        return lambda value: (
+            value in joined or is_light(value) or (value in self.costs and not transposes(value))
+        )
 
     def evaluator(
         self,

@@ -68,7 +68,7 @@ class Nest:
                 values[step.result] = index_of(step.attributes["dim"].value)
                 continue
             copy = step.clone().operation
-            for inner in [copy, *mlir.walk(copy)] if len(copy.regions) else [copy]:
+            for inner in mlir.with_inner(copy):
                 for position, operand in enumerate(inner.operands):
                     if operand in values:
                         inner.operands[position] = values[operand]

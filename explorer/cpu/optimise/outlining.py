@@ -12,12 +12,8 @@ _MOST_LOOPS = 96  # In a function that is left whole.
 _LOOPS_PER_PART = 12
 
 
-def _whole(op: ir.Operation) -> list[ir.Operation]:
-    return [*mlir.walk(op), op] if len(op.regions) else [op]
-
-
 def _loops(op: ir.Operation) -> int:
-    return sum(len(x.regions) > 0 and x.name.startswith(("linalg.", "scf.for")) for x in _whole(op))
+    return sum(len(x.regions) > 0 and x.name.startswith(("linalg.", "scf.for")) for x in mlir.with_inner(op))
 
 
 def _parts(block: ir.Block) -> Iterator[list[ir.Operation]]:
@@ -44,20 +40,16 @@ def _is_scratch(buffer: ir.Value, inside: set[ir.Operation]) -> bool:
 
 def _starts_afresh(buffer: ir.Value, ops: Sequence[ir.Operation]) -> bool:
     """Whether they fill it before they read it, so that it holds nothing from the last time they ran."""
-    first = Nest.of(next((op for op in ops if any(buffer in x.operands for x in _whole(op))), None))
+    users = (op for op in ops if any(buffer in x.operands for x in mlir.with_inner(op)))
+    first = Nest.of(next(users, None))
     return bool(first and first.is_elementwise and buffer not in first.inputs and first.outputs == [buffer])
 
 
 def _outline(ops: Sequence[ir.Operation], function: ir.Operation, name: str) -> None:
-    everything = [inner for op in ops for inner in _whole(op)]
-    inside, runs_once = (
-        set(everything),
-        ops[0].block == mlir.body(function) and len(function.regions[0].blocks) == 1,
-    )
-    made = {x for op in everything for x in op.results}
-    made |= {
-        x for op in everything for region in op.regions for block in region.blocks for x in block.arguments
-    }
+    everything = [inner for op in ops for inner in mlir.with_inner(op)]
+    inside = set(everything)
+    runs_once = ops[0].block == mlir.body(function) and len(function.regions[0].blocks) == 1
+    made = {x for op in everything for x in (*op.results, *mlir.region_arguments(op))}
     needed = dict.fromkeys(x for op in everything for x in op.operands if x not in made)
     # On its own stack, LLVM can see that a buffer overlaps nothing.
     own = [

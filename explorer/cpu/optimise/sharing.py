@@ -19,8 +19,7 @@ _MOST_BETWEEN = 40  # Operations between the two nests.
 
 
 def _is_pure(op: ir.Operation) -> bool:
-    parts = [op, *mlir.walk(op)] if len(op.regions) else [op]
-    return len(op.results) > 0 and all(part.name.startswith(_PURE) for part in parts)
+    return len(op.results) > 0 and all(part.name.startswith(_PURE) for part in mlir.with_inner(op))
 
 
 def _sweep(op: ir.Operation) -> Nest | None:
@@ -39,9 +38,7 @@ def _sweep(op: ir.Operation) -> Nest | None:
 
 
 def _reads(op: ir.Operation) -> set[ir.Value]:
-    return {
-        operand for part in ([op, *mlir.walk(op)] if len(op.regions) else [op]) for operand in part.operands
-    }
+    return {operand for part in mlir.with_inner(op) for operand in part.operands}
 
 
 def _is_stored(nest: Nest) -> bool:

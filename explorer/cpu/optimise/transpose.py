@@ -11,7 +11,7 @@ from explorer.cpu.number import Number
 _SMALLEST_SQUARE, _LARGEST_SQUARE = 4, 16
 
 
-def _turned(rows: list[ir.Value]) -> list[ir.Value]:
+def _transposed(rows: list[ir.Value]) -> list[ir.Value]:
     """Interleaving the two halves of the rows, once for each bit of their number, transposes them."""
     side = len(rows)
     halves = [[lane // 2 + start + lane % 2 * side for lane in range(side)] for start in (0, side // 2)]
@@ -44,6 +44,6 @@ def vectorize_transpose(module: ir.Module, arch: str) -> None:
                 build.emit("vector.load", source, (Number(top) + i).value, left, to=type_)
                 for i in range(side)
             ]
-            for i, column in enumerate(_turned(rows)):
+            for i, column in enumerate(_transposed(rows)):
                 build.create("vector.store", [column, target, (Number(left) + i).value, top])
         op.erase()

@@ -9,6 +9,8 @@ import pytest
 import triton
 import triton.language as tl
 
+from tests.cpu.generated import Tensor
+
 SEEDS = range(int(os.environ.get("WRAPPING_KERNELS", "11")))
 TRIES, MEMORY = 400, 4096
 
@@ -64,23 +66,13 @@ def extreme(generator, bits):
     return (number + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
 
 
-class Truncating(np.ndarray):
-    """Divides as Triton does."""
-
-    def __mod__(self, divisor):
-        return np.fmod(self, divisor)
-
-    def __floordiv__(self, divisor):
-        return np.floor_divide(self - self % divisor, divisor)
-
-
 def in_numpy(expression, scalars):
     names = {
         name: np.array([[value]], np.int64 if name in "pq" else np.int32)
         for name, value in zip("abcpqkn", scalars, strict=True)
     }
     names |= {"i": np.arange(2, dtype=np.int32)[:, None], "j": np.arange(8, dtype=np.int32)[None, :]}
-    names = {name: value.view(Truncating) for name, value in names.items()}
+    names = {name: value.view(Tensor) for name, value in names.items()}
     return np.broadcast_to(eval(expression, {"wide": lambda x: x.astype(np.int64)}, names), (2, 8))
 
 
