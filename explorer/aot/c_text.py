@@ -27,8 +27,11 @@ _TAKEN = re.compile(
 # Such as EOF or RAND_MAX: any header that a caller includes may define one.
 _LIKE_A_MACRO = re.compile(r"[A-Z][A-Z\d_]+[A-Z\d]")
 
+# (int64_t), (unsigned long)
 _CAST = re.compile(r"\(\s*(?:u?int(?:8|16|32|64)_t|(?:(?:unsigned|int|long|float|double)\s*)+)\)")
+# 256, 0x100u, 010LL, 0.5f
 _NUMBER = re.compile(r"(?:0[xX][0-9a-fA-F]+|[1-9][0-9]*|0[0-7]*)(?:[uU]?(?:ll?|LL?)?)|[0-9]+\.[0-9]*f?")
+# `(int)n >> 8` has four.
 _TOKEN = re.compile(rf"{_CAST.pattern}|[\w.]+|<<|>>|[<>=!]=|&&|\|\||\S")
 _BINARY = {"+", "-", "*", "/", "%", "<<", ">>", "<", ">", "<=", ">=", "==", "!=", "&", "|", "^", "&&", "||"}
 

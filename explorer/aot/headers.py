@@ -10,7 +10,10 @@ from explorer.aot import c_text
 
 HEADER_LIMIT = 1 << 20  # Bytes. A real one has under a thousand.
 HINTS = {"d": 16, "c": 1}
+# int32_t, unsigned long, const float *
 _TYPE = r"(?:(?:const|unsigned|signed|long|short|struct) )*\w+(?: const)?(?: ?\*(?: ?const)?)*"
+# // tt-linker: add_1f2e3d4c_0d:void* x, int32_t n:256_warps4xstages3
+# // tt-linker-backend: cpu
 _DIRECTIVE = re.compile(r"\s*//\s*tt-linker(?:-(\w+))?\s*:(.*)")
 
 
@@ -142,6 +145,7 @@ def _variant(directive: str, described: str, header: str, place: str) -> CFuncti
     if len(parts) != 3:
         raise ValueError("A directive reads `// tt-linker: NAME_HASH_SUFFIX:PARAMETERS:ALGORITHM`.")
     function, signature, algorithm = parts
+    # add_1f2e3d4c_0d1d
     named = re.fullmatch(r"(\w+)_[^\W_]+_([^\W_]*)", function)
     if not named or not c_text.is_identifier(function):
         raise ValueError(
@@ -154,6 +158,7 @@ def _variant(directive: str, described: str, header: str, place: str) -> CFuncti
     names = [parameter.name for parameter in parameters]
     if len(set(names)) < len(names):
         raise ValueError(f"{signature!r} is not a valid signature: two parameters have one name.")
+    # 0:*fp32 2:i32
     details = re.findall(r"(\d+):(\S+)", described) or [(str(i), "") for i in range(len(parameters))]
     if len(details) != len(parameters):
         raise ValueError("The signature does not have as many parameters as tt-linker-parameters.")
@@ -202,6 +207,7 @@ def _fit(parameters: list[CParameter], function: str, header: str) -> bool:
         p.hint and (p.c_type in ("float", "double") or (p.hint == 1 and p.is_pointer)) for p in parameters
     ):
         return False
+    # int add_1f2e3d4c_0d(void *stream, void* x, int32_t n);
     prototype = re.search(rf"\b{function}\s*\([^,)]*stream\b([^)]*)\)", header)
     passed = [parameter.name for parameter in parameters if parameter.hint != 1]
     return not prototype or re.findall(r"(\w+)\s*(?:,|$)", prototype[1]) == passed

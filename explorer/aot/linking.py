@@ -97,6 +97,7 @@ def _algorithm_name(variant: CFunction) -> str:
     """Triton lists each `:1` hint among the constants, which would part a variant from its fallback."""
     name = variant.algorithm
     for _ in (parameter for parameter in variant.parameters if parameter.hint == 1):
+        # 256x1_warps4xstages3
         name = re.sub(r"(^|x)1(?=_warps\d+xstages\d+)", "", name)
     return name.replace(".", "p").replace("-", "m").replace("+", "")
 

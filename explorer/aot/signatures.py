@@ -10,6 +10,7 @@ from typing import Any
 from explorer.frontend.program import Program
 
 _SCALAR = r"[iu](?:1|8|16|32|64)|fp16|bf16|fp32|fp64"
+# i32, *fp16, or *kfp32 for a pointer to constants
 _TYPE = re.compile(rf"{_SCALAR}|\*k?(?:{_SCALAR}|fp8e(?:4nv|4b8|4b15|5|5b16))")
 
 

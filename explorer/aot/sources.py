@@ -66,7 +66,9 @@ def _runtime(arch: str) -> str:
 
 def _for_gnu(assembly: str) -> str:
     """GNU's assembler wants a source file's path in one piece, and lacks LLVM's finer names for RISC-V."""
+    # .file 1 "kernels" "softmax.py"
     joined = re.sub(r'(?m)^(\s*\.file\s+\d+ ".*)" "', r"\1/", assembly)
+    # .attribute 5, "rv64i2p1_m2p0_a2p1"
     return re.sub(r'(?m)^(\s*\.attribute\s+5, )"rv64.*', r'\1"rv64gcv"', joined)
 
 

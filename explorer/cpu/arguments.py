@@ -14,6 +14,8 @@ from explorer.system.arrays import array_address
 from explorer.triton_adapter.backends import DESCRIPTORS_ROUND_TO_TF32
 from explorer.triton_adapter.scalars import truncated_to_bf16
 
+# tensordesc<fp16[64, 32]>
+_DESCRIPTOR = re.compile(r"tensordesc<(\w+)\[([^]]*)\]")
 _DESCRIPTOR_FLAGS = 2 if DESCRIPTORS_ROUND_TO_TF32 else 1
 
 WRONG_ARGUMENT = (struct.error, TypeError, AttributeError)  # What reading or packing a wrong one raises.
@@ -141,7 +143,7 @@ def _slots(name: str, type_: Any, position: int, pick: Callable[[Any], Any] | No
     if isinstance(type_, tuple):
         for i, inner in enumerate(type_):
             yield from _slots(f"{name}[{i}]", inner, position, item(None, i))
-    elif descriptor := re.match(r"tensordesc<(\w+)\[([^]]*)\]", type_):
+    elif descriptor := _DESCRIPTOR.match(type_):
         axes = range(descriptor[2].count(",") + 1)
         yield Slot(name, f"*{descriptor[1]}", position, _then(pick, lambda value: value.base))
         yield from (

@@ -19,6 +19,7 @@ __all__ = ["ir"]
 
 # A context takes 20 ms to make, so it is reused. It never frees an attribute, so not for ever.
 _USES_PER_CONTEXT = 500
+# loc("kernels/softmax.py":14:8)
 _FILE_AND_LINE = re.compile(r'"([^"]*)":(\d+):\d+')
 _PARSED_TEXT = "-"
 _HIDING_LOCATIONS = ("linalg.", "scf.", "affine.")

@@ -53,9 +53,8 @@ class CpuOptions:
     def of(cls, given: Mapping[str, Any]) -> CpuOptions:
         """The options among a launch's keywords, which hold its constexprs too. None means the default."""
         chosen: dict[str, Any] = {name: given[name] for name in vars(cls()) if given.get(name) is not None}
-        chosen |= {
-            name: tuple(value) for name, value in chosen.items() if isinstance(value, list)
-        }  # From JSON.
+        # Options that were kept as JSON have lists for tuples.
+        chosen |= {name: tuple(value) for name, value in chosen.items() if isinstance(value, list)}
         options = cls(**chosen)
         if options.preset not in PRESETS:
             raise unknown_name("preset", options.preset, PRESETS)

@@ -22,6 +22,7 @@ LOWERING = "triton-to-linalg"
 
 
 def _name_of(pipeline_text: str) -> str:
+    # builtin.module(func.func(canonicalize{top-down=true}, cse)) is called canonicalize.
     return re.split(r"[{),]", re.sub(r"^(?:[\w.]+\()+", "", pipeline_text))[0].strip()
 
 

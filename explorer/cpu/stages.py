@@ -41,6 +41,7 @@ def fingerprint() -> str:
 
 
 def _refuse_gluon(module: Any, metadata: dict[str, Any]) -> str:
+    # #loc = loc("kernels/softmax.py":14:0)
     place = re.search(r'([^"/]*)":(\d+):', str(module))
     kernel = module.get_entry_func_name() + (f" ({place[1]}:{place[2]})" if place else "")
     raise CpuCompilationError(f"{kernel} is a Gluon kernel, in a GPU's layouts, and cannot run on the CPU.")

@@ -34,6 +34,7 @@ _REMOVED_BY = {
     "builtin.unrealized_conversion_cast": "reconcile-unrealized-casts",
 }
 
+# Strings and names, which are passed over; a type; or a literal: f0x3F8CCCCD, -inf, +qnan, 1.500000e+00
 _TOKENS = re.compile(
     r'"[^"]*"|[%@!#][\w.$-]+|\b(?P<type>half|bfloat|float|double)\b'
     r"|(?P<literal>\bf0x[0-9A-Fa-f]+|[-+](?:inf|qnan|s?nan\(0x\w+\))|-?\b\d+\.\d+(?:e[-+]?\d+)?)"
