@@ -96,7 +96,7 @@ def attention(heads: int, length: int) -> tuple[Case, Peers]:
 
 
 @triton.jit
-def bias_gelu_residual(x, bias, residual, out, width, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
+def bias_gelu_residual(x, bias, residual, out, width, BLOCK: tl.constexpr):
     columns = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     offsets, inside = tl.program_id(1) * width + columns, columns < width
     z = tl.load(x + offsets, mask=inside) + tl.load(bias + columns, mask=inside)

@@ -18,7 +18,7 @@ WAYS = ("advanced pointers", "recomputed pointers", "acc +=", "comparison turned
 
 
 @triton.jit
-def matmul(  # type: ignore[no-untyped-def]
+def matmul(
     a, b, out, M, N, K, WAY: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr
 ):
     top, left = tl.program_id(0) * BLOCK_M, tl.program_id(1) * BLOCK_N
