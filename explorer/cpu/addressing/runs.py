@@ -36,6 +36,7 @@ class Element:
     stride: int | None
     op: ir.Operation | None = None
     operands: Sequence[Element] = ()
+    height: int = 0  # Operations in the longest chain that leads to it.
 
     @property
     def splits(self) -> bool:
@@ -130,7 +131,11 @@ class Runs:
         stride = _stride(op, operands)
         if stride is not None and abs(stride) * self.shape[-1] >= 1 << 30:
             stride = None
-        return Element(value, place, stride, op, operands) if self._computes(op, stride is not None) else read
+        # `depth` misses the length of a chain that was described earlier, from nearer its start.
+        height = 1 + max(operand.height for operand in operands)
+        if height > _DEEPEST or not self._computes(op, stride is not None):
+            return read
+        return Element(value, place, stride, op, operands, height)
 
 
 class Run:

@@ -196,3 +196,19 @@ def test_a_long_unrolled_loop_is_cut_into_functions_that_pass_on_its_state():
         total += block.sum()
         expected.append(block + total)
     np.testing.assert_array_equal(out, expected[26:])
+
+
+def test_a_sweep_may_load_at_many_points_of_a_long_unrolled_chain():
+    @triton.jit
+    def taps(x, out, step, n):
+        i = tl.arange(0, 32)
+        place, total = i, 0.0
+        for _ in tl.static_range(7):
+            for _ in tl.static_range(80):
+                place += step
+            total += tl.load(x + place % n)
+        tl.store(out + i, total)
+
+    x, out = np.arange(50, dtype=np.float32), np.zeros(32, np.float32)
+    taps[(1,)](x, out, 3, 50, sanitize_overflow=False)
+    assert out.tolist() == [sum((i + 240 * tap) % 50 for tap in range(1, 8)) for i in range(32)]
