@@ -15,6 +15,7 @@ from tests.lessons.answers import Answer, right
 COURSE = bundled("notebooks")
 NOTEBOOKS = {file.name.partition("-")[0]: file for file in sorted(COURSE.glob("*.ipynb"))}
 CLOSEST_TO_TRITON = ("02", "a")
+SLOWEST = ("03", "07", "09", "10", "12", "13")  # `make test` tries only their solutions.
 
 REMEMBER = "_after_the_lesson = dict(globals())"
 RESTORE = "globals().update(_after_the_lesson)\n"  # So that no answer leans on the one before.
@@ -73,27 +74,32 @@ class Executed:
     attempts: list
 
 
-def marked(key):
-    one_worker = pytest.mark.xdist_group(f"notebook-{key}")  # Or each would execute the notebook.
-    return pytest.param(key, marks=[one_worker, *[pytest.mark.versions] * (key in CLOSEST_TO_TRITON)])
+def executions():
+    for key in NOTEBOOKS:
+        marks = [pytest.mark.xdist_group(f"notebook-{key}")]  # Or each worker would execute the notebook.
+        marks += [pytest.mark.versions] * (key in CLOSEST_TO_TRITON)
+        if key in SLOWEST:
+            yield pytest.param((key, False), id=f"{key}-solutions", marks=marks)
+        yield pytest.param((key, True), id=key, marks=marks + [pytest.mark.thorough] * (key in SLOWEST))
 
 
-@pytest.fixture(scope="module", params=[marked(key) for key in NOTEBOOKS])
+@pytest.fixture(scope="module", params=list(executions()))
 def executed(request, tmp_path_factory):
     """One execution: the notebook as it is, and then each answer followed by its check."""
-    notebook, new_cell = nbformat.read(NOTEBOOKS[request.param], as_version=4), nbformat.v4.new_code_cell
+    key, tries_all = request.param
+    tries_all &= "versions" not in request.config.option.markexpr  # A second Triton gets only the solutions.
+    notebook, new_cell = nbformat.read(NOTEBOOKS[key], as_version=4), nbformat.v4.new_code_cell
     cells, checks, attempts = list(notebook.cells), tagged(notebook, "check"), []
-    exercises = zip(tagged(notebook, "solution"), checks, lesson(request.param).EXERCISES, strict=True)
-    is_second_triton = "versions" in request.config.option.markexpr  # That run tries only the solutions.
+    exercises = zip(tagged(notebook, "solution"), checks, lesson(key).EXERCISES, strict=True)
     for number, (folded, check, answers) in enumerate(exercises, 1):
-        for answer in [right(solution := solution_in(folded)), *([] if is_second_triton else answers)]:
+        for answer in [right(solution := solution_in(folded)), *(answers if tries_all else [])]:
             own = new_cell(RESTORE + answer.source(solution), metadata={"tags": ["raises-exception"]})
             attempts.append(Attempt(number, answer, [own, new_cell(check.source)]))
     notebook.cells += [new_cell(REMEMBER), *(cell for attempt in attempts for cell in attempt.cells)]
     folder = str(tmp_path_factory.mktemp("lesson"))
     client = NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}})
     client.execute(env=os.environ | {"IPYTHONDIR": folder})
-    return Executed(request.param, cells, checks, attempts)
+    return Executed(key, cells, checks, attempts)
 
 
 def test_the_cells_show_what_the_prose_says(executed):
