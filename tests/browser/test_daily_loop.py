@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.jupyter import View, is_in_view
@@ -75,6 +76,7 @@ def test_copied_code_is_of_this_launch_whatever_ex_is(lab):
     assert lab.printed(f"print('arith.subf' in {codes[0]}.stages['ttir'])") == "True"
 
 
+@pytest.mark.thorough
 def test_a_reload_keeps_the_view_and_the_draft(lab):
     view = lab.explore(cell())
     view.left.tab("asm").click()

@@ -27,6 +27,7 @@ def test_the_offline_page_has_the_panes_diffs_and_links(lab, server, browser):
     assert errors == []
 
 
+@pytest.mark.thorough
 def test_a_saved_notebook_shows_the_stages_with_no_kernel(lab, server, browser):
     view = lab.explore("%%explore\nfor size in (8, 16):\n    add[(1,)](*add_case(8).args, BLOCK=size)")
     view.field("Launch").select_option(index=1)

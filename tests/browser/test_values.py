@@ -1,5 +1,6 @@
 """Clicking to see what a line computed."""
 
+import pytest
 from playwright.sync_api import expect
 
 WRONG_STRIDE = """
@@ -48,6 +49,7 @@ def test_a_click_shows_a_value_and_the_controls_choose_the_program_and_the_trip(
     expect(view.find(".tx-line-end")).to_have_count(0)
 
 
+@pytest.mark.thorough
 def test_the_first_difference_is_from_the_pin(lab):
     view = lab.explore(WRONG_STRIDE)
     view.right.button("Edit this IR").click()

@@ -61,6 +61,7 @@ def test_the_cpu_stands_back_for_any_other_driver_until_it_is_asked_for(monkeypa
     assert isinstance(triton.runtime.driver.active, Other)
 
 
+@pytest.mark.thorough
 def test_the_disk_cache_is_keyed_on_options_our_code_and_the_cpu(tmp_path):
     shutil.copytree(ROOT / "explorer", tmp_path / "explorer")
     shutil.copy(ROOT / "tests/kernels.py", tmp_path)

@@ -32,6 +32,7 @@ def test_a_small_model_runs_on_the_kernels_that_inductor_writes(monkeypatch):
     assert any("softmax" in name for name in launched)
 
 
+@pytest.mark.thorough
 def test_inductors_kernels_are_captured_even_when_it_has_dropped_their_python(monkeypatch):
     from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 

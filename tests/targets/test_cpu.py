@@ -31,8 +31,8 @@ def test_it_matches_numpy(name, preset):
 @pytest.mark.parametrize(
     ("name", "preset"),
     sweep(
-        [("add", "fast"), ("softmax", "fast"), ("matmul", "fast"), ("softmax", "reference")],
-        [("layer_norm", "fast"), ("attention", "fast"), ("matmul", "reference")],
+        [("add", "fast"), ("softmax", "fast"), ("softmax", "reference")],
+        [("matmul", "fast"), ("layer_norm", "fast"), ("attention", "fast"), ("matmul", "reference")],
     ),
 )
 def test_with_any_one_pass_off_it_is_right_or_says_what_to_do(name, preset):
