@@ -65,7 +65,7 @@ def _locate_unprinted(module: ir.Module) -> None:
     """A loop's counter, a bare `yield` and `linalg.add`'s body print no location, so take their owner's."""
     owners = (op for op in walk(module) if len(op.regions) and op.name.startswith(_HIDING_LOCATIONS))
     for op in owners:
-        for block in (block for region in op.regions for block in region.blocks):
+        for block in blocks(op):
             for argument in block.arguments:
                 argument.set_location(op.location)
             end = terminator(block)
@@ -131,8 +131,12 @@ def with_inner(op: ir.Operation) -> list[ir.Operation]:
     return [op, *walk(op)] if len(op.regions) else [op]
 
 
+def blocks(op: ir.Operation) -> list[ir.Block]:
+    return [block for region in op.regions for block in region.blocks]
+
+
 def region_arguments(op: ir.Operation) -> list[ir.Value]:
-    return [argument for region in op.regions for block in region.blocks for argument in block.arguments]
+    return [argument for block in blocks(op) for argument in block.arguments]
 
 
 def operations(block: ir.Block) -> list[ir.Operation]:

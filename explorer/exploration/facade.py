@@ -161,21 +161,23 @@ class Exploration:
                 raise ValueError(f"There is no text after {step.id}, because {trace.error}")
             name = f"{step.id} ({self.variant.triton_name})" if self.variant.triton_name else step.id
             return DrawableDiff(trace.before(step.id), step.text, f"before {name}", f"after {name}")
-        if stage is None or stage not in self.stages or stage not in other.stages:
-            shared = [name for name in self.stages if name in other.stages]
-            if stage is not None or not shared:
-                for each in (self, other):
-                    if each.error and stage not in each.stages:
-                        raise ValueError(
-                            f"{each.variant.summary} has no {stage or 'stage'} to compare: {each.error}"
-                        )
-                raise unknown_name("shared stage", stage, shared)
-            stage = shared[-1]
+        stage = self._shared_stage(other, stage)
         return DrawableDiff(
             self.stages[stage],
             other.stages[stage],
             *(f"{stage}: {summary}" for summary in self.variant.summaries(other.variant)),
         )
+
+    def _shared_stage(self, other: Exploration, stage: str | None) -> str:
+        if stage is not None and stage in self.stages and stage in other.stages:
+            return stage  # Listing the stages would compile them all.
+        shared = [name for name in self.stages if name in other.stages]
+        if stage is None and shared:
+            return shared[-1]
+        for each in (self, other):
+            if each.error and stage not in each.stages:
+                raise ValueError(f"{each.variant.summary} has no {stage or 'stage'} to compare: {each.error}")
+        raise unknown_name("shared stage", stage, shared)
 
     def layout(self, value: str, step: str | None = None, line: int | None = None) -> Layout | SharedLayout:
         """Which thread or bank holds each element of a TTGIR value, after `step` or the last."""

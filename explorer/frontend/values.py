@@ -70,7 +70,7 @@ def allowing_no_memory(values: Mapping[str, Any]) -> dict[str, Any]:
             return ArrayStandIn(array, str(leaf.dtype), array.offset, extent, NOWHERE)
         return leaf
 
-    return {name: map_leaves(name, value, allow) for name, value in values.items()}
+    return map_leaves(values, allow)
 
 
 def _described(name: str, value: Any) -> tuple[Array, int]:
@@ -104,7 +104,7 @@ def stand_ins(values: Mapping[str, Any], placed: Sequence[Array] = ()) -> dict[s
             return ArrayStandIn(array, dtype, buffer.array.offset, buffer.extent, buffer.device)
         return leaf.item() if isinstance(leaf, np.generic) else leaf
 
-    return {name: map_leaves(name, value, stand_in) for name, value in values.items()}
+    return map_leaves(values, stand_in)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +138,7 @@ class Snapshot:
             tensor = memory.as_tensor(leaf.array, data)
             return tensor.to(leaf.device) if on_their_devices else tensor
 
-        return {name: map_leaves(name, value, view) for name, value in self.values.items()}
+        return map_leaves(self.values, view)
 
 
 def _meta_tensor(array: Array) -> Any:

@@ -54,7 +54,7 @@ def _interpret(packed: bytes, inputs: Inputs, timeout: float) -> LaunchResult:
             told = time.monotonic()
         done += 1
 
-    arguments = {name: map_leaves(name, value, passed) for name, value in values.items()}
+    arguments = map_leaves(values, passed)
     serve.start_clock(timeout)
     start = time.perf_counter()
     with guarded.reporting_faults(), np.errstate(all="ignore"), serve.silenced():

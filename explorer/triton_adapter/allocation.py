@@ -19,7 +19,7 @@ _ALIAS = re.compile(r"#(?!loc)\w+ = ")
 # %row or %5#1
 _NAME = re.compile(r"%[\w$.-]+(?:#\d+)?")
 # partition0(%arg0: i32) num_warps(4) {
-_PARTITION_WARPS = re.compile(r"num_warps\((\d+)\)")
+PARTITION_WARPS = re.compile(r"num_warps\((\d+)\)")
 # module attributes {"ttg.num-warps" = 4 : i32}
 _MODULE_WARPS = re.compile(r'(?<="ttg.num-warps" = )\d+')
 
@@ -42,7 +42,7 @@ def allocated_bytes(allocate: Action, text: str, lines: Sequence[int]) -> list[i
 
     def size(operation: Operation) -> int:
         partitions = (each for each in operation.ancestors() if each.name.startswith("partition"))
-        warps = next((found[1] for each in partitions if (found := _PARTITION_WARPS.search(each.text))), None)
+        warps = next((found[1] for each in partitions if (found := PARTITION_WARPS.search(each.text))), None)
         # A function with a partition has one byte more, for that warp's state.
         return total(_alone(ttgir, operation), warps) - (operation.name == "ttg.warp_specialize")
 

@@ -23,21 +23,25 @@ def with_base(descriptor: Any, base: Any) -> Any:
     return rebased
 
 
-def map_leaves(name: str, value: Any, change: Callable[[str, Any], Any]) -> Any:
+def _map_value(name: str, value: Any, change: Callable[[str, Any], Any]) -> Any:
     """`value` with `change` applied to each leaf of its tuples and descriptors."""
     if isinstance(value, tuple):
-        items = [map_leaves(f"{name}[{index}]", item, change) for index, item in enumerate(value)]
+        items = [_map_value(f"{name}[{index}]", item, change) for index, item in enumerate(value)]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
     if is_descriptor(value):
         return with_base(value, change(name, value.base))
     return change(name, value)
 
 
+def map_leaves(values: Mapping[str, Any], change: Callable[[str, Any], Any]) -> dict[str, Any]:
+    """Some arguments, with each leaf replaced by `change(name, leaf)`."""
+    return {name: _map_value(name, value, change) for name, value in values.items()}
+
+
 def leaves_of(values: Mapping[str, Any]) -> dict[str, Any]:
     """Each leaf of some arguments, by a name such as "pair[0]"."""
     leaves: dict[str, Any] = {}
-    for name, value in values.items():
-        map_leaves(name, value, leaves.__setitem__)
+    map_leaves(values, leaves.__setitem__)
     return leaves
 
 

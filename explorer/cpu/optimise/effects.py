@@ -54,11 +54,6 @@ def _written(op: ir.Operation) -> list[ir.Value] | None:
     return None
 
 
-def _may_change_arguments(op: ir.Operation) -> bool:
-    writes = map(_written, mlir.with_inner(op))
-    return any(buffers is None or not all(map(_is_local, buffers)) for buffers in writes)
-
-
 def _stores_between(ops: Iterable[ir.Operation]) -> list[ir.Value] | None:
     """The memory outside the program that these operations write, or None if that is not known."""
     targets: list[ir.Value] = []
@@ -132,7 +127,7 @@ def stays_unchanged(
 def sole_writer(store: ir.Operation, buffer: ir.Value, others: Sequence[ir.Operation]) -> Nest | None:
     """The elementwise operation that fills `buffer` just before `store`, if nothing else uses it."""
     nest = Nest.of(others[0]) if len(others) == 1 and _comes_just_before(others[0], store) else None
-    if nest and nest.is_elementwise and nest.outputs == [buffer] and not _may_change_arguments(nest.op):
+    if nest and nest.is_elementwise and nest.outputs == [buffer] and _stores_between([nest.op]) == []:
         return nest
     return None
 

@@ -102,8 +102,6 @@ def outline_long_functions(module: ir.Module) -> None:
         count, name = 0, function.attributes["sym_name"].value
         for owner in [*mlir.walk(function, "scf.for", "scf.if", "scf.while"), function]:
             if _loops(owner) > 2 * _LOOPS_PER_PART:
-                for ops in [
-                    ops for region in owner.regions for block in region.blocks for ops in _parts(block)
-                ]:
+                for ops in [ops for block in mlir.blocks(owner) for ops in _parts(block)]:
                     count += 1
                     _outline(ops, function, f"{name}.part{count}")

@@ -122,5 +122,5 @@ def _share_in(block: ir.Block) -> None:
 
 def share_sweeps(module: ir.Module) -> None:
     for op in mlir.walk(module, "func.func", "scf.for", "scf.if", "scf.while"):
-        for block in (block for region in op.regions for block in region.blocks):
+        for block in mlir.blocks(op):
             _share_in(block)

@@ -11,7 +11,7 @@ from explorer.investigations.shared_memory.allocation import Allocation
 from explorer.ir.operations import Operation, Value
 from explorer.pipeline import Place
 from explorer.running.worker import ask
-from explorer.triton_adapter.allocation import allocated_bytes
+from explorer.triton_adapter.allocation import PARTITION_WARPS, allocated_bytes
 from explorer.variants.variant import Variant
 
 _SCRATCH = {
@@ -38,8 +38,6 @@ _PRODUCTS = re.compile(r"ttng\.(?:warp_group_dot|tc_gen5_mma\w*)")
 _PARTITIONED = re.compile(r"allocation\.offset = \[")
 # tt.call @store_total(%x, %out), or tt.func private @"kernels.sum"(...)
 _CALLEE = re.compile(r'@("[^"]*"|[\w$.]+)')
-# partition0(%tile: i32) num_warps(4)
-_WARPS = re.compile(r"num_warps\((\d+)")
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ def _printed_size(operation: Operation) -> int | None:
         latest = 0
         for each in operation.walk():
             latest = each.line if each.name == "ttg.warp_specialize" else latest
-            if each.name.startswith("partition") and (count := _WARPS.search(each.text)):
+            if each.name.startswith("partition") and (count := PARTITION_WARPS.search(each.text)):
                 warps[latest] = warps.get(latest, 0) + int(count[1])
         return max(warps.values(), default=0)
     return 0 if operation.name == "tt.call" else operation.number("allocation.size")
