@@ -22,6 +22,7 @@ test: $(VENV)/.test $(VENV)/oldest
 # The rest of the sweeps, and the slowest single tests.
 test-thorough: $(VENV)/.test $(VENV)/oldest
 	$(BIN)/pytest -n 2 --dist loadgroup -m thorough
+	PYTHONPATH=$(abspath $(VENV)/oldest) $(BIN)/pytest -n 2 --dist loadgroup -m "versions and thorough"
 
 # The tests that depend on Triton's version, on the oldest that we support.
 test-oldest: $(VENV)/.test $(VENV)/oldest

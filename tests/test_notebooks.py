@@ -14,7 +14,7 @@ from tests.lessons.answers import Answer, right
 
 COURSE = bundled("notebooks")
 NOTEBOOKS = {file.name.partition("-")[0]: file for file in sorted(COURSE.glob("*.ipynb"))}
-CLOSEST_TO_TRITON = ("02", "a")
+CLOSEST_TO_TRITON = ("02", "07", "a")
 SLOWEST = ("03", "07", "09", "10", "12", "13")  # `make test` tries only their solutions.
 
 REMEMBER = "_after_the_lesson = dict(globals())"
@@ -77,10 +77,12 @@ class Executed:
 def executions():
     for key in NOTEBOOKS:
         marks = [pytest.mark.xdist_group(f"notebook-{key}")]  # Or each worker would execute the notebook.
-        marks += [pytest.mark.versions] * (key in CLOSEST_TO_TRITON)
         if key in SLOWEST:
             yield pytest.param((key, False), id=f"{key}-solutions", marks=marks)
-        yield pytest.param((key, True), id=key, marks=marks + [pytest.mark.thorough] * (key in SLOWEST))
+            marks = [*marks, pytest.mark.thorough]
+        yield pytest.param(
+            (key, True), id=key, marks=marks + [pytest.mark.versions] * (key in CLOSEST_TO_TRITON)
+        )
 
 
 @pytest.fixture(scope="module", params=list(executions()))

@@ -9,11 +9,13 @@ import pytest
 from explorer.cpu.options import CpuOptions
 from explorer.cpu.passes import pipeline
 from tests.cpu.generated import RowWriter, generate
+from tests.sweeps import sweep
 
-SEEDS = range(int(os.environ.get("GENERATED_KERNELS", "30")))
+SEEDS = range(int(os.environ.get("GENERATED_KERNELS", "50")))
+ROW_SEEDS = SEEDS[: len(SEEDS) // 2]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sweep(SEEDS[:30], SEEDS[30:]))
 def test_both_presets_leave_memory_as_numpy_does(seed, tmp_path):
     generated = generate(seed, tmp_path)
     expected = generated.expected()
@@ -21,7 +23,7 @@ def test_both_presets_leave_memory_as_numpy_does(seed, tmp_path):
         np.testing.assert_array_equal(generated.run(preset=preset), expected, f"{preset}\n{generated.source}")
 
 
-@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+@pytest.mark.parametrize("seed", sweep(ROW_SEEDS[:15], ROW_SEEDS[15:]))
 def test_row_kernels_leave_memory_as_numpy_does_whichever_passes_are_off(seed, tmp_path):
     generated = generate(seed, tmp_path, RowWriter)
     expected = generated.expected()
