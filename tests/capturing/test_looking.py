@@ -105,8 +105,7 @@ def test_a_small_weight_gets_a_gradient_from_a_large_input_and_an_error_says_why
 
 
 @pytest.mark.versions
-def test_warmup_takes_mock_tensors_and_dtypes_and_returns_the_cards_kernel(tmp_path, monkeypatch):
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))  # Another checkout's entry has its own path.
+def test_warmup_takes_mock_tensors_and_dtypes_and_returns_the_cards_kernel():
     with capture("cuda:80", run=False) as found:
         arguments = MockTensor(torch.float16), torch.float16, MockTensor(tl.float16), 1000
         kernel = add.warmup(*arguments, BLOCK=256, grid=(1,))
