@@ -228,6 +228,11 @@ def generic(
     )
 
 
+def loop_index(loop: int) -> ir.Value:
+    """In the body of a linalg operation, where one of its loops has got to."""
+    return emit("linalg.index", to=index(), dim=loop)
+
+
 def matmul(left: ir.Value, right: ir.Value, total: ir.Value) -> ir.Value:
     """Adds the product to `total`. All three may have a batch dimension first."""
     kind = "f" if is_float(total.type.element_type) else "i"
@@ -247,7 +252,7 @@ def tabulated(type_: ir.Type, element_at: Callable[[list[ir.Value]], ir.Value]) 
     dims = tuple(range(type_.rank))
 
     def compute(_: ir.Value) -> list[ir.Value]:
-        return [element_at([emit("linalg.index", to=index(), dim=d) for d in dims])]
+        return [element_at([loop_index(d) for d in dims])]
 
     return generic([], [empty(type_.shape, type_.element_type)], [dims], compute)[0]
 

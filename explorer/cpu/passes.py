@@ -58,6 +58,7 @@ def _linalg(options: CpuOptions, start: str) -> Iterator[Step]:
         # The check takes a block in one call, but a sweep's loads one element at a time.
         sweeps = fast | {"enabled": fast["enabled"] and not options.checks_memory}
         yield _ours("sweep-contiguous-runs", "addressing.sweeps:sweep_contiguous_runs", **sweeps)
+        yield _ours("masks-to-counts", "addressing.counts:masks_to_counts", **fast)
         yield _ours("find-strided-accesses", "addressing.strided:find_strided_accesses", optimisation=True)
         yield _ours("reduce-lanewise", "optimise.lanewise:reduce_lanewise", **fast)
         yield _ours(LOWERING, "lowering:triton_to_linalg", required=True)
@@ -87,6 +88,7 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
     yield _ours("split-whole-blocks", "optimise.blocks:split_whole_blocks", **fast)
     yield _ours("load-in-place", "optimise.blocks:load_in_place", **fast)
     yield _ours("store-in-place", "optimise.blocks:store_in_place", **fast)
+    yield _ours("skip-unchanged-lanes", "optimise.bounds:skip_unchanged_lanes", **fast)
     yield _ours("tile-matmul", "optimise.matmul:tile_matmul", options.arch, **fast)
     yield _ours("vectorize-matmul", "optimise.matmul:vectorize_matmul", options.arch, **fast)
     yield _ours("vectorize-transpose", "optimise.transpose:vectorize_transpose", options.arch, **fast)
@@ -130,6 +132,7 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
     yield _upstream("convert-arith-to-llvm")
     yield _upstream("convert-ub-to-llvm")
     yield _upstream("reconcile-unrealized-casts")
+    yield _ours("move-bf16-as-integers", "optimise.bf16_bits:move_bf16_as_integers", **fast)
     yield _ours("keep-copies-inline", "optimise.inline_copies:keep_copies_inline", **fast)
     yield _upstream("ensure-debug-info-scope-on-llvm-func")
 

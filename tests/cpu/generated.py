@@ -246,6 +246,49 @@ class RowWriter(Writer):
         return f"(({self.pick(*choices)}).to(tl.int32) & 7).to(tl.{self.dtype})"
 
 
+class TotalWriter(RowWriter):
+    """Inductor's reduction loops: masked running totals, and `where` under a load's mask or another."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.masks = []
+
+    def mask(self):
+        limit = self.pick("stride * 3", "100", "n * 20", "m", "0", "600", "-n", "m - 4")
+        lane = self.pick("j", "j", "j + k * 64", "j + m", "big + j")
+        bound = f"({lane} {self.pick('<', '<', '<=')} {limit})"
+        self.masks.append(
+            self.pick(bound, bound, f"{bound} & (i + m < n)", f"{bound} & (n > m)", f"{bound} & (j >= m)")
+        )
+        return self.pick(*self.masks[-2:])
+
+    def expression(self):
+        self.load()
+        x, y, mask = self.value(), self.value(), self.pick(*self.masks[-2:])
+        chosen = f"tl.where({mask}, {self.values[-1]} + {x}, {self.pick(y, '3')})"
+        total = f"{y} + (tl.sum({chosen}.to(tl.int32)) & 7)"
+        return f"(({self.pick(chosen, total)}).to(tl.int32) & 7).to(tl.{self.dtype})"
+
+    def block(self):
+        totals, counter = self.values[-self.pick(1, 2) :], f"t{len(self.lines)}"
+        self.write(f"for {counter} in range({self.trips()}):")
+        self.depth += 1
+        self.write(f"k = {counter}")
+        mask = self.mask()
+        self.write(f"x{counter} = tl.load({self.pointers()} + k, {mask}, 0)")
+        for total in totals:
+            update = self.pick(f"{total} + x{counter}", f"tl.maximum({total}, x{counter})")
+            kept = self.pick(total, total, total, totals[0])
+            self.write(f"{total} = tl.where({self.pick(mask, mask, self.mask())}, {update}, {kept})")
+        self.depth -= 1
+        for total in totals:
+            self.define(f"({total}.to(tl.int32) & 7).to(tl.{self.dtype})")
+
+    def statements(self, count):
+        self.block()
+        super().statements(count // 2)
+
+
 class Tensor(np.ndarray):
     def to(self, dtype):
         return self.astype(dtype)

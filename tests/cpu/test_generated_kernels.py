@@ -8,7 +8,7 @@ import pytest
 
 from explorer.cpu.options import CpuOptions
 from explorer.cpu.passes import pipeline
-from tests.cpu.generated import RowWriter, generate
+from tests.cpu.generated import RowWriter, TotalWriter, generate
 from tests.sweeps import sweep
 
 SEEDS = range(int(os.environ.get("GENERATED_KERNELS", "50")))
@@ -23,9 +23,10 @@ def test_both_presets_leave_memory_as_numpy_does(seed, tmp_path):
         np.testing.assert_array_equal(generated.run(preset=preset), expected, f"{preset}\n{generated.source}")
 
 
-@pytest.mark.parametrize("seed", sweep(ROW_SEEDS[:15], ROW_SEEDS[15:]))
-def test_row_kernels_leave_memory_as_numpy_does_whichever_passes_are_off(seed, tmp_path):
-    generated = generate(seed, tmp_path, RowWriter)
+@pytest.mark.parametrize("writer", [RowWriter, TotalWriter])
+@pytest.mark.parametrize("seed", sweep(ROW_SEEDS[:8], ROW_SEEDS[8:]))
+def test_row_kernels_leave_memory_as_numpy_does_whichever_passes_are_off(seed, writer, tmp_path):
+    generated = generate(seed, tmp_path, writer)
     expected = generated.expected()
     np.testing.assert_array_equal(generated.run(), expected, generated.source)
     if seed % 3 == 0:

@@ -91,6 +91,16 @@ class Box:
         ranges = tuple((tighter(a[0], b[0], Number.max), tighter(a[1], b[1], Number.min)) for a, b in pairs)
         return Box(self.condition & other.condition, ranges)
 
+    def within(self, shape: Sequence[int]) -> tuple[list[Number], list[Number]]:
+        """For each dimension of a block, the first lane in the box, and how many there are."""
+        starts, counts = [], []
+        for (low, high), size in zip(self.ranges, shape, strict=True):
+            start = low.max(0) if low else Number.index(0)
+            counts.append((high.min(size) if high else start.like(size)).max(start) - start)
+            starts.append(start.min(size - 1))  # Even an empty slice must start inside its tensor.
+        counts[0] = counts[0].where(self.condition, 0)
+        return starts, counts
+
 
 def scalar_of(tensor: ir.Value) -> ir.Value | None:
     """The scalar that every element of a tensor is, if that is plain to see."""

@@ -43,16 +43,6 @@ def _memory_order(strides: Sequence[Number]) -> list[int]:
     return order
 
 
-def _clamped(box: Box, shape: Sequence[int]) -> tuple[list[Number], list[Number]]:
-    starts, counts = [], []
-    for (low, high), size in zip(box.ranges, shape, strict=True):
-        start = low.max(0) if low else Number.index(0)
-        counts.append((high.min(size) if high else start.like(size)).max(start) - start)
-        starts.append(start.min(size - 1))  # Even an empty slice must start inside its tensor.
-    counts[0] = counts[0].where(box.condition, 0)
-    return starts, counts
-
-
 class _Access(NamedTuple):
     """`order` is that of the dimensions in `operands`, which follow the pointer and the value."""
 
@@ -67,7 +57,7 @@ def _as_block(pointers: ir.Value, mask: ir.Value | None) -> _Access:
     analysis, shape = Analysis(), pointers.type.shape
     linear = analysis.pointers(pointers)
     box = Box.uniform(all_of([]), len(shape)) if mask is None else analysis.mask(mask)
-    starts, counts = _clamped(box, shape)
+    starts, counts = box.within(shape)
     if all(start.known == 0 for start in starts):
         first = build.emit("tt.addptr", linear.base, linear.offset.value)
     else:  # The offsets may wrap in the masked lanes that come before it.
@@ -90,9 +80,8 @@ def _as_rows(pointers: ir.Value, mask: ir.Value | None) -> _Access:
     if len(shape) < 2 or shape[-1] < _SHORTEST_ROW:
         raise Irregular
     stride = row_stride(analysis, pointers)
-    (start,), (count,) = _clamped(
-        Box.uniform(all_of([]), 1) if mask is None else row_box(analysis, mask), shape[-1:]
-    )
+    box = Box.uniform(all_of([]), 1) if mask is None else row_box(analysis, mask)
+    (start,), (count,) = box.within(shape[-1:])
     if not all_of(analysis.guards).known:
         raise Irregular
     operands = [stride.value, start.value, count.value, *([] if mask is None else [mask])]

@@ -157,9 +157,7 @@ class _Fusion:
             return False  # Only an operand can give a loop its length.
 
         def index_of(loop: int | None) -> ir.Value:
-            return (
-                build.as_value(0) if loop is None else build.emit("linalg.index", to=build.index(), dim=loop)
-            )
+            return build.as_value(0) if loop is None else build.loop_index(loop)
 
         def compute(*arguments: ir.Value) -> list[ir.Value]:
             given = dict(zip(reads, arguments, strict=False))
@@ -198,15 +196,14 @@ class _Fusion:
     def tabulate(self, view: ir.Operation, at: list[ir.Value]) -> ir.Value:
         """An element of a folded or sliced block of index arithmetic, computed in place of being read."""
         source = view.operands[0]
+        narrow = [Number(i).to(build.integer(32)) for i in at]  # Or a mask would be computed in 64 bits.
         if view.name == "tensor.extract_slice":
-            offsets = Window.of(view).offsets
-            place = [(Number(i) + Number.index(offset)).value for i, offset in zip(at, offsets, strict=True)]
+            moved = [i + offset for i, offset in zip(narrow, Window.of(view).offsets, strict=True)]
         else:
-            sizes, place = view.result.type.shape, []
+            sizes, moved = view.result.type.shape, []
             for first, *rest in ([dim.value for dim in group] for group in view.attributes["reassociation"]):
-                place.append(
-                    reduce(lambda i, dim: i * sizes[dim] + Number(at[dim]), rest, Number(at[first])).value
-                )
+                moved.append(reduce(lambda i, dim: i * sizes[dim] + narrow[dim], rest, narrow[first]))
+        place = [i.to(build.index()).value for i in moved]
         inner = mlir.producer(source, *_VIEWS)
         return self.element_at(source, place) if inner is None else self.tabulate(inner, place)
 

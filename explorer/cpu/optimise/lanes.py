@@ -14,6 +14,7 @@ from explorer.cpu import build, mlir, views
 from explorer.cpu.mlir import ir
 from explorer.cpu.number import Number
 from explorer.cpu.optimise import effects
+from explorer.cpu.optimise.bounds import bounds_of
 from explorer.cpu.optimise.nests import Nest
 from explorer.cpu.views import Window
 
@@ -64,8 +65,13 @@ def _is_row(nest: Nest | None) -> bool:
     return nest is not None and len(nest.sizes) == 1 and all(dims in ((), (0,)) for dims in nest.dims)
 
 
-def _rerun(nest: Nest, start: Number, count: Number, given: dict[ir.Value, ir.Value]) -> None:
-    """The nest over `count` lanes from `start`. `given` has what stands for some operands in those lanes."""
+def _rerun(
+    nest: Nest, start: Number, count: Number, given: dict[ir.Value, ir.Value], known: dict[ir.Value, bool]
+) -> None:
+    """The nest over `count` lanes from `start`.
+
+    `given` has what stands for some operands in those lanes, and `known` the results of some tests.
+    """
     window = Window.dense([start.extent], [count.extent])
     operands = [
         given[operand] if operand in given else views.subview(operand, window) if dims else operand
@@ -74,15 +80,15 @@ def _rerun(nest: Nest, start: Number, count: Number, given: dict[ir.Value, ir.Va
     dims = [(0,) if build.shape_of(operand.type) else () for operand in operands]
 
     def index_of(_: int) -> ir.Value:
-        return (Number(build.emit("linalg.index", to=build.index(), dim=0)) + start).value
+        return (Number(build.loop_index(0)) + start).value
 
     if any(dims):
         inputs, outputs = operands[: nest.input_count], operands[nest.input_count :]
-        build.generic(inputs, outputs, dims, lambda *elements: nest.compute(elements, index_of))
+        build.generic(inputs, outputs, dims, lambda *elements: nest.compute(elements, index_of, known))
         return
     # A reduction of nothing but padding has no operand to take its length from.
     with build.loop(start.extent, nest.sizes[0]) as lane:
-        results = nest.compute([build.at(operand, []) for operand in operands], lambda _: lane)
+        results = nest.compute([build.at(operand, []) for operand in operands], lambda _: lane, known)
         for result, output in zip(results, nest.outputs, strict=True):
             build.put(result, output, [])
 
@@ -137,13 +143,17 @@ def _split(nest: Nest, loads: dict[ir.Value, _Load], store: _Prefix | None) -> N
             apart = effects.is_apart(store.view, inputs, nest.op)
             target = views.either(apart.value, store.view, store.part)
             direct[store.buffer] = first_lanes(target, store.count)
-        _rerun(nest, low.like(0), low, direct)
+        bounds = bounds_of(nest)
+        holding = {x.test: True for x in bounds if any(_is_at_least(x.count, count) for count in counts)}
+        _rerun(nest, low.like(0), low, direct, holding)
         if len(counts) > 1 and not (store and all(_is_at_least(count, store.count) for count in counts)):
             _rerun_masked(nest, low, high, loads, target)
         if store:
             effects.move_under(~apart, store.copy)
         else:
-            _rerun(nest, high, nest.sizes[0] - high, {buffer: x.other for buffer, x in loads.items()})
+            failing = {x.test: False for x in bounds if any(_is_at_least(count, x.count) for count in counts)}
+            paddings = {buffer: x.other for buffer, x in loads.items()}
+            _rerun(nest, high, nest.sizes[0] - high, paddings, failing)
     nest.op.erase()
 
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 from explorer.cpu import build, mlir
 from explorer.cpu.mlir import ir
 
-_LANES = 32
-_MANY_LANES = 128  # Enough to hide a long combiner's latency.
+# The first is enough to hide a long combiner's latency. The last are combined one at a time.
+_LANES = (128, 32, 8)
 _GREATER, _LESS, _UNEQUAL = 2, 4, 13  # Predicates of arith.cmpf.
 
 
@@ -63,5 +63,5 @@ def reduce_lanewise(module: ir.Module) -> None:
     for op in mlir.walk(module, "tt.reduce"):
         _name_extremum(mlir.body(op))
         if not mlir.sole_operation(mlir.body(op)):  # LLVM vectorises those itself.
-            _fold(op, _MANY_LANES)
-            _fold(op, _LANES)
+            for width in _LANES:
+                _fold(op, width)

@@ -66,7 +66,7 @@ def _merge(nest: Nest, groups: list[list[int]]) -> None:
 
     def index_of(loop: int) -> ir.Value:
         group = groups[group_of[loop]]
-        index = Number(build.emit("linalg.index", to=build.index(), dim=group_of[loop]))
+        index = Number(build.loop_index(group_of[loop]))
         if loop != group[-1]:
             index = index.apply(
                 "arith.divui", math.prod(nest.sizes[inner] for inner in group if inner > loop)

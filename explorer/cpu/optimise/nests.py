@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from explorer.cpu import build, mlir
@@ -58,14 +58,22 @@ class Nest:
             and not mlir.users(mlir.body(self.op).arguments[self.input_count])
         )
 
-    def compute(self, elements: Sequence[ir.Value], index_of: Callable[[int], ir.Value]) -> list[ir.Value]:
-        """Copies the body to the insertion point, for these elements and loop indices."""
+    def compute(
+        self,
+        elements: Sequence[ir.Value],
+        index_of: Callable[[int], ir.Value],
+        known: Mapping[ir.Value, bool] | None = None,
+    ) -> list[ir.Value]:
+        """Copies the body to the insertion point, for these elements, loop indices and results of tests."""
         block = mlir.body(self.op)
         values = dict(zip(block.arguments, elements, strict=False))
         *steps, end = mlir.operations(block)
         for step in steps:
             if step.name == "linalg.index":
                 values[step.result] = index_of(step.attributes["dim"].value)
+                continue
+            if known and step.name == "arith.cmpi" and step.result in known:
+                values[step.result] = build.constant(known[step.result], step.result.type)
                 continue
             copy = step.clone().operation
             for inner in mlir.with_inner(copy):

@@ -79,15 +79,12 @@ def _merged(first: Nest, second: Nest) -> ir.Operation:
         *second.dims[second.input_count :],
     ]
 
-    def index_of(loop: int) -> ir.Value:
-        return build.emit("linalg.index", to=build.index(), dim=loop)
-
     def compute(*elements: ir.Value) -> list[ir.Value]:
         given, outputs = dict(zip(reads, elements, strict=False)), elements[len(reads) :]
         own = [given[pair] for pair in pairs[: first.input_count]]
-        results = first.compute([*own, *outputs[: len(made)]], index_of)
+        results = first.compute([*own, *outputs[: len(made)]], build.loop_index)
         own = [given.get(pair) or results[made.index(pair[0])] for pair in pairs[first.input_count :]]
-        return [*results, *second.compute([*own, *outputs[len(made) :]], index_of)]
+        return [*results, *second.compute([*own, *outputs[len(made) :]], build.loop_index)]
 
     with build.before(second.op):
         results = build.generic([source for source, _ in reads], writes, dims, compute)

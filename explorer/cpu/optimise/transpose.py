@@ -38,7 +38,8 @@ def vectorize_transpose(module: ir.Module, arch: str) -> None:
         is_row_major = all(views.strides_of(buffer)[1] == 1 for buffer in op.operands)
         if side < _SMALLEST_SQUARE or build.bits_of(element) < 8 or not is_row_major:
             continue
-        with build.before(op), build.loop(0, height, side) as top, build.loop(0, width, side) as left:
+        # Along the target's rows: scattered stores cost more than scattered loads.
+        with build.before(op), build.loop(0, width, side) as left, build.loop(0, height, side) as top:
             type_ = ir.VectorType.get([side], element)
             rows = [
                 build.emit("vector.load", source, (Number(top) + i).value, left, to=type_)

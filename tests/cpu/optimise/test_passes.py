@@ -102,6 +102,30 @@ def test_each_arch_multiplies_in_its_own_vectors(arch, register):
     assert register in explored("matmul").with_options(arch=arch).stages["asm"]
 
 
+@pytest.mark.parametrize("block", [(1, 256), (4, 64)])
+def test_a_masked_total_needs_no_masked_store(block):
+    @triton.jit
+    def row_sums(x, out, rows, n, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+        i, totals = tl.arange(0, ROWS)[:, None], tl.zeros((ROWS, COLUMNS), tl.float32)
+        for start in range(0, n, COLUMNS):
+            j = start + tl.arange(0, COLUMNS)[None, :]
+            inside = (i < rows) & (j < n)
+            totals = tl.where(inside, totals + tl.load(x + i * n + j, inside), totals)
+        tl.store(out + i, tl.sum(totals, 1)[:, None])
+
+    ex = explore(row_sums)[(1,)](normal(3, 300), normal(4), 3, 300, *block, arch="avx2")
+    assert "vaddps" in ex.stages["asm"] and "vmaskmov" not in ex.stages["asm"]
+
+
+def test_bf16_is_copied_in_vectors_without_bf16_instructions():
+    @triton.jit
+    def copy(x):
+        pointers = x.to(tl.pointer_type(tl.bfloat16)) + tl.arange(0, 512)
+        tl.store(pointers + 512, tl.load(pointers))
+
+    assert "x i16>" in explore(copy)[(1,)](normal(512), arch="avx2").stages["llvm-ir"]
+
+
 def test_fp_fusion_is_the_users_choice():
     @triton.jit
     def residue(x):

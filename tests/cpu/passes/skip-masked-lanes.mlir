@@ -86,3 +86,27 @@ func.func @masked_load(%x: memref<f32>, %n: index, %padding: f32) {
   linalg.map { math.exp } ins(%buffer : memref<64xf32>) outs(%out : memref<64xf32>)
   return
 }
+
+// CASE: a test of the load's own count holds in the kept lanes, and fails in the rest
+!prefix = memref<?xf32, strided<[1]>>
+func.func @masked_load(%x: memref<f32>, %n: index, %padding: f32) {
+  %limit = arith.index_cast %n : index to i32
+  %buffer = memref.alloc() : memref<128xf32>
+  linalg.fill ins(%padding : f32) outs(%buffer : memref<128xf32>)
+  %view = memref.reinterpret_cast %x to offset: [0], sizes: [%n], strides: [1] : memref<f32> to !prefix
+  %part = memref.subview %buffer[0] [%n] [1] : memref<128xf32> to !prefix
+  memref.copy %view, %part : !prefix to !prefix
+  %out = memref.alloc() : memref<128xi1>
+  linalg.map ins(%buffer : memref<128xf32>) outs(%out : memref<128xi1>) (%element: f32, %old: i1) {
+    %index = linalg.index 0 : index
+    %lane = arith.index_cast %index : index to i32
+    %mask = arith.cmpi slt, %lane, %limit : i32
+    linalg.yield %mask : i1
+  }
+  return
+}
+// CHECK: linalg.generic ... ins(%view :
+// CHECK:   arith.constant true
+// CHECK: linalg.generic ... ins(%padding :
+// CHECK:   arith.constant false
+// COUNT-0: arith.cmpi

@@ -5,8 +5,8 @@ func.func @transpose(%x: memref<4x8xf32>, %out: memref<8x4xf32>) {
   linalg.transpose ins(%x : memref<4x8xf32>) outs(%out : memref<8x4xf32>) permutation = [1, 0]
   return
 }
-// CHECK:      scf.for %top = %c0 to %c4 step %c4
-// CHECK-NEXT:   scf.for %left = %c0 to %c8 step %c4
+// CHECK:      scf.for %left = %c0 to %c8 step %c4
+// CHECK-NEXT:   scf.for %top = %c0 to %c4 step %c4
 // CHECK:          %row0 = vector.load %x[%top, %left] : memref<4x8xf32>, vector<4xf32>
 // CHECK:          %row1 = vector.load %x
 // CHECK:          %row2 = vector.load %x
