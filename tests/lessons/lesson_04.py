@@ -4,6 +4,7 @@ from tests.lessons.answers import right, wrong
 
 SHOWS = [
     r"sizes: \[\], strides",
+    r"^one pointer a lane .* match\nas a block .* match$",
     r"strides: \[100, 1\]",
     r"strides: \[200, 3\]",
     r"sizes: \[8\], strides",
