@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import linecache
 import math
 import numbers
 import re
 import textwrap
+import traceback
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -172,7 +174,14 @@ def _sentence(error: Exception) -> str:
         return f"Nothing is called {error.name} yet. Run the cells above, and keep the exercise's names."
     if isinstance(error, AssertionError | ValueError | NotAvailable):  # These come with a sentence.
         return str(error)
-    return f"{type(error).__name__}: {error}"
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(frame, line) for frame, line in frames if frame.f_globals.get("__name__") == "__main__"]
+    where = ""
+    if own[1:]:  # The first is the check itself.
+        frame, line = own[-1]
+        text = linecache.getline(frame.f_code.co_filename, line).strip()
+        where = f" (in {frame.f_code.co_name}, at `{text}`)"
+    return f"{type(error).__name__}: {error}{where}"
 
 
 def samples(shape: int | tuple[int, ...], dtype: Any = np.float32, count: int = 4) -> np.ndarray:

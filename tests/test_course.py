@@ -68,6 +68,16 @@ def test_a_failed_check_is_shown_and_not_raised(error, message, capsys):
     assert capsys.readouterr().out == f"✖ Not yet. {message}\n"
 
 
+def test_a_slip_in_the_students_function_is_quoted(capsys, monkeypatch):
+    def halve(n):
+        return n / 0
+
+    monkeypatch.setitem(globals(), "__name__", "__main__")  # As in a notebook.
+    with checking():
+        halve(4)
+    assert capsys.readouterr().out.endswith("division by zero (in halve, at `return n / 0`)\n")
+
+
 def test_a_check_can_be_interrupted():
     with pytest.raises(KeyboardInterrupt), checking():
         raise KeyboardInterrupt

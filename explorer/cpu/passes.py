@@ -94,7 +94,10 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
     yield _ours("vectorize-transpose", "optimise.transpose:vectorize_transpose", options.arch, **fast)
     yield _ours("buffers-to-stack", "optimise.stack:buffers_to_stack", **fast)
     yield _upstream("buffer-loop-hoisting", **fast)
-    yield _upstream("buffer-deallocation-pipeline", warning="Without it, every program leaks its buffers.")
+    yield _upstream(
+        "buffer-deallocation-pipeline",
+        warning="With buffer-deallocation-pipeline off, every program leaks its buffers.",
+    )
     yield _upstream("convert-bufferization-to-memref")
     yield _ours("prefetch-next-tiles", "optimise.prefetching:prefetch_next_tiles", **fast)
     yield _ours("copies-to-linalg", "legalise:copies_to_linalg")
@@ -107,13 +110,13 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
     yield _ours(
         "define-edge-cases",
         "legalise:define_edge_cases",
-        warning="Without it, an integer division by zero stops the program, even in a masked lane.",
+        warning="With define-edge-cases off, an integer division by zero stops the program, even if masked.",
     )
     yield _ours(
         "extrema-to-selects",
         "legalise:extrema_to_selects",
         enabled=is_fast,
-        warning="Without it, llvm-O3 can crash on a loop that finds a float's maximum.",
+        warning="With extrema-to-selects off, llvm-O3 can crash on a loop that finds a float's maximum.",
     )
     yield _ours("expand-bf16", "legalise:expand_bf16")
     yield _ours(

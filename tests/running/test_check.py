@@ -164,3 +164,10 @@ def test_a_setting_that_breaks_the_kernel_is_doubted_and_one_that_does_not_is_no
     assert broken.ok and "With BLOCK=32, out differs from what the launch as written" in broken.warnings[0]
     assert ex.with_options(BLOCK=32).bisect().status == broken.status != roomy.status
     assert roomy.ok and not roomy.warnings
+
+
+def test_a_step_that_the_preset_leaves_off_warns_only_beside_one_switched_on():
+    plain = explored("add").with_options(preset="reference")
+    assert "extrema-to-selects" not in plain.without("cse").run().message
+    assert "With extrema-to-selects off" in plain.with_enabled("llvm-O3").run().message
+    assert "With define-edge-cases off" in plain.without("define-edge-cases").run().message

@@ -95,7 +95,7 @@ def advise(access: Access, suspects: Suspects, allowed: int, arguments: Mapping[
             elif promise == "one":
                 sentences.append(_on_stride(name, arguments.get(name)))
             elif (value.declaration or "").startswith("!tt.ptr"):
-                sentences.append(f"Pass a `{name}` that starts on 16 bytes: a slice may not.")
+                sentences.append(f"Give `{name}` an array that starts on 16 bytes: a slice may not.")
             else:
                 sizes[name] = arguments.get(name)
         on_sizes, factor = _on_sizes(sizes, access)

@@ -23,6 +23,14 @@ def run(
     return run_variant(variant, rtol, atol, timeout)
 
 
+def _warnings_of_steps(variant: Variant) -> list[str]:
+    """What a preset leaves off is safe, until something else is switched on."""
+    steps = variant.pipeline.steps
+    usual = {step.id for step in variant.specialisation.baseline.pipeline.steps if step.enabled}
+    has_more = any(step.enabled and step.id not in usual for step in steps)
+    return [step.warning for step in steps if not step.enabled and (has_more or step.id in usual)]
+
+
 def run_variant(
     variant: Variant, rtol: float | None, atol: float | None, timeout: float, budget: float = GLANCE
 ) -> RunResult:
@@ -35,7 +43,7 @@ def run_variant(
         runs_on_cpu = bool(specialisation.inputs) and not variant.target.shares_host_memory
         return replace(result, cannot_run=True, runs_on_cpu=runs_on_cpu)
     hints = quote_cell_lines(variant, [result.place, *result.warning_places])
-    hints += [step.warning for step in variant.pipeline.steps if not step.enabled and variant.changes]
+    hints += _warnings_of_steps(variant)
     if result.verdict in ("match", "unchecked"):
         hints += variant.replayed.notes
     else:

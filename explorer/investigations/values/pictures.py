@@ -241,7 +241,6 @@ def tiling_picture(
         "svg.tx-picture", [bitmap(pixels, grid.shape), links], grid.shape, size_for(shape, 250), caption
     )
     missed = int((owners < 0).sum())
-    legend = _legend(
-        {"touched": "this program"} | ({"empty": f"no program: {missed:,} elements"} if missed else {})
-    )
+    own = {"touched": "this program"} if (grid == chosen).any() else {}
+    legend = _legend(own | ({"empty": f"no program: {missed:,} elements"} if missed else {}))
     return tag("figure", tag("figcaption", caption), plot(picture, shape), legend)

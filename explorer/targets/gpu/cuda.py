@@ -52,7 +52,7 @@ class CudaTarget(RecordedTarget):
 
     def why_not_runnable(self, program: Program) -> str | None:
         gpu, wanted = driver.present(), self.triton_target.arch
-        on_cpu = " on the CPU with with_target('cpu')"
+        on_cpu = " on the CPU, by with_target('cpu')"
         if gpu is None:
             offer = f" Run the kernel{on_cpu}." if program.language == "triton" else ""
             return f"This machine has no NVIDIA GPU, so {self.name} can be looked at but not run.{offer}"
@@ -62,7 +62,7 @@ class CudaTarget(RecordedTarget):
         offer = f", or{on_cpu}" if program.language == "triton" else ""
         return (
             f"Code for {self.name} cannot run on this machine's {gpu.name}. "
-            f"Run it with with_target('cuda:{gpu.capability}'){offer}."
+            f"Run it by with_target('cuda:{gpu.capability}'){offer}."
         )
 
     def prepare(self, program: Program, trace: Trace) -> None:

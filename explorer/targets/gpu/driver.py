@@ -82,7 +82,7 @@ def why_too_old(gpu: Gpu) -> str | None:
     first = f" (version {_FIRST_DRIVERS[release]} or later)" if release in _FIRST_DRIVERS else ""
     return (
         f"Running this code needs an NVIDIA driver for CUDA {release}{first}, and this machine's is for "
-        f"CUDA {major}.{minor}. Update the driver, or run the kernel with with_target('cpu')."
+        f"CUDA {major}.{minor}. Update the driver, or run the kernel by with_target('cpu')."
     )
 
 

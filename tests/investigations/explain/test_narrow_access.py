@@ -57,7 +57,7 @@ def launched(form="plain", width=1024, step=1, x=X, kernel=rows):
         ({"width": 1000, "form": "hinted argument"}, "changes nothing on an argument", {}),
         ({"step": 3}, "The stride `step` is 3", {}),
         ({"form": "column"}, "lie 4 apart", {}),
-        ({"x": X[1:]}, "`x` that starts on 16 bytes", {}),
+        ({"x": X[1:]}, "`x` an array that starts on 16 bytes", {}),
         ({"form": "loaded"}, "tl.multiple_of(tl.load(...), 16)", {"form": "hinted load"}),
         ({"form": "constant"}, "constant size 1001", {}),
         ({"kernel": triton.jit(rows.fn, do_not_specialize=["width"])}, "do_not_specialize", {}),
