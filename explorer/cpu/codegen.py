@@ -47,6 +47,8 @@ class Machine:
     def target_machine(self) -> Any:
         # Left to itself, LLVM keeps to 256 bits on Intel's AVX-512 parts.
         features = self.features + (",-prefer-256-bit" if self.has("avx512f") else "")
+        if self.triple.startswith("x86"):  # With these, a subnormal bf16 argument may be flushed.
+            features += ",-avx512bf16,-avxneconvert"
         target = _llvm().Target.from_triple(self.triple)
         return target.create_target_machine(self.cpu, features, 2, "pic", "default", abiname=self.abi)
 

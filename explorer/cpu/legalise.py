@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from explorer.cpu import build, mlir
-from explorer.cpu.lowering import externals, floats
+from explorer.cpu.lowering import externals
 from explorer.cpu.mlir import ir
 from explorer.cpu.number import Number
 
 _DIVISIONS = ("arith.divsi", "arith.remsi", "arith.divui", "arith.remui")
 _SHIFTS = ("arith.shli", "arith.shrui", "arith.shrsi")
-_MOVING_BITS = ("arith.constant", "arith.select", "arith.bitcast")
 
 
 def copies_to_linalg(module: ir.Module) -> None:
@@ -73,35 +72,6 @@ def extrema_to_selects(module: ir.Module) -> None:
                 a, b = map(Number, op.operands)
                 chosen = a.where(a > b if op.name == "arith.maxnumf" else a < b, b)
                 mlir.replace(op, a.where(b.is_nan(), chosen).value)
-
-
-def _widened_bf16(value: ir.Value) -> Number:
-    return (Number(value).bits().to(build.integer(32), signed=False) << 16).bitcast(ir.F32Type.get())
-
-
-def _rounded_to_bf16(number: Number) -> Number:
-    bits = floats.as_f32(number).bits()
-    rounded = (bits + ((bits >> 16) & 1) + 0x7FFF).where(~number.is_nan(), bits | 0x400000)
-    return (rounded >> 16).to(build.integer(16)).bitcast(ir.BF16Type.get())
-
-
-def expand_bf16(module: ir.Module) -> None:
-    """Computes bf16 in f32, converting with integer operations. x86's own conversion flushes subnormals."""
-    bf16, f32 = ir.BF16Type.get(), ir.F32Type.get()
-    for op in mlir.walk(module):
-        if not op.name.startswith(("arith.", "math.")) or op.name in _MOVING_BITS:
-            continue
-        if not any(value.type == bf16 for value in (*op.operands, *op.results)):
-            continue
-        with build.before(op):
-            type_ = op.result.type
-            operands = [_widened_bf16(x).value if x.type == bf16 else x for x in op.operands]
-            if op.name in ("arith.extf", "arith.truncf"):
-                result = Number(operands[0])
-            else:
-                wide = f32 if type_ == bf16 else type_
-                result = Number(build.emit(op.name, *operands, to=wide, **build.attributes_of(op)))
-            mlir.replace(op, (_rounded_to_bf16(result) if type_ == bf16 else result.to(type_)).value)
 
 
 def erf_to_libm(module: ir.Module) -> None:

@@ -118,7 +118,7 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
         enabled=is_fast,
         warning="With extrema-to-selects off, llvm-O3 can crash on a loop that finds a float's maximum.",
     )
-    yield _ours("expand-bf16", "legalise:expand_bf16")
+    yield _ours("expand-bf16", "bf16:expand_bf16")
     yield _ours(
         "contract-fma", "optimise.fastmath:contract_fma", enabled=options.enable_fp_fusion, optimisation=True
     )
@@ -135,7 +135,7 @@ def _llvm_mlir(options: CpuOptions) -> Iterator[Step]:
     yield _upstream("convert-arith-to-llvm")
     yield _upstream("convert-ub-to-llvm")
     yield _upstream("reconcile-unrealized-casts")
-    yield _ours("move-bf16-as-integers", "optimise.bf16_bits:move_bf16_as_integers", **fast)
+    yield _ours("bf16-to-integers", "bf16:bf16_to_integers")
     yield _ours("keep-copies-inline", "optimise.inline_copies:keep_copies_inline", **fast)
     yield _upstream("ensure-debug-info-scope-on-llvm-func")
 

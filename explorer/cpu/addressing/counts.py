@@ -30,16 +30,17 @@ def _is_below(count: Number, dim: int, shape: Sequence[int]) -> ir.Value:
         lanes = build.emit("tt.expand_dims", lanes, to=wider, axis=attribute(axis))
     if lanes.type != type_:
         lanes = build.emit("tt.broadcast", lanes, to=type_)
-    limit, result = build.emit("tt.splat", count.to(int32).value, to=type_), build.integer(1)
-    less = INTEGER_PREDICATES.index("slt")
-    return build.emit("arith.cmpi", lanes, limit, to=build.tensor_type(shape, result), predicate=less)
+    limit, less = build.emit("tt.splat", count.to(int32).value, to=type_), INTEGER_PREDICATES.index("slt")
+    return build.emit(
+        "arith.cmpi", lanes, limit, to=build.tensor_type(shape, build.integer(1)), predicate=less
+    )
 
 
 def _counted(mask: ir.Value) -> ir.Value:
     analysis, shape = Analysis(), mask.type.shape
     box = analysis.mask(mask)
     lows, highs = zip(*box.ranges, strict=True)
-    if any(lows) or not any(highs) or not all_of(analysis.guards).known:
+    if set(lows) != {None} or set(highs) == {None} or not all_of(analysis.guards).known:
         raise Irregular
     _, counts = box.within(shape)
     bounds = [_is_below(count, dim, shape) for dim, count in enumerate(counts) if count.known != shape[dim]]
@@ -56,7 +57,9 @@ def _updates_a_total(choice: ir.Operation) -> bool:
 def _follows_a_masked_load(choice: ir.Operation) -> bool:
     """Whether it takes a row that is computed from a load under the same mask."""
     mask, *pending = choice.operands
-    for _ in range(_MOST_STEPS if mask.type.rank == 1 else 0):
+    if mask.type.rank != 1:
+        return False
+    for _ in range(_MOST_STEPS):
         if pending and (op := mlir.producer(pending.pop(0))):
             if op.name == "tt.load" and mask in list(op.operands):
                 return True
@@ -68,7 +71,7 @@ def masks_to_counts(module: ir.Module) -> None:
     choices: dict[ir.Value, list[ir.Operation]] = {}
     for op in mlir.walk(module, "arith.select"):
         is_block = build.shape_of(op.operands[0].type) and op.result.type.encoding is None
-        # Anywhere else the test would stay, and LLVM would make it in 64 bits.
+        # Anywhere else no pass would remove `lane < count`, and LLVM would make it in 64 bits.
         if is_block and (_updates_a_total(op) or _follows_a_masked_load(op)):
             choices.setdefault(op.operands[0], []).append(op)
     for mask, ops in choices.items():

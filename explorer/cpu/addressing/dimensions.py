@@ -66,7 +66,8 @@ def drop_unit_dimensions(module: ir.Module) -> None:
         shapes = [tensor.type.shape for tensor in tensors]
         if all(len(shape) < 2 for shape in shapes) or any(len(_long(shape)) > 1 for shape in shapes):
             continue
-        asserted = [(op, op.operands[0].type) for op in mlir.walk(function, "tt.assert")]
+        assertions = mlir.walk(function, "tt.assert")  # One in a combiner may be erased with its reduction.
+        asserted = [(op, op.operands[0].type) for op in assertions if build.is_tensor(op.operands[0].type)]
         _reshape_all(tensors, _long)
         for op in mlir.walk(function):
             with build.before(op):

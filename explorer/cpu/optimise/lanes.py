@@ -113,7 +113,10 @@ def _rerun_masked(
 
 
 def _is_at_least(count: build.Extent, other: build.Extent) -> bool:
-    """True only if that is plain to see. A mask's scalar part chooses between a count and 0."""
+    """True only if that is plain to see. A copy's count is never negative.
+
+    A mask's scalar part chooses between a count and 0.
+    """
     if isinstance(count, int) != isinstance(other, int) or count != other:
         if isinstance(other, int):
             return other == 0 or (isinstance(count, int) and count >= other)

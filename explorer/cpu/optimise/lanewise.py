@@ -9,7 +9,7 @@ from __future__ import annotations
 from explorer.cpu import build, mlir
 from explorer.cpu.mlir import ir
 
-# The first is enough to hide a long combiner's latency. The last are combined one at a time.
+# 128 hide a long combiner's latency. The final 8 are combined one at a time.
 _LANES = (128, 32, 8)
 _GREATER, _LESS, _UNEQUAL = 2, 4, 13  # Predicates of arith.cmpf.
 
@@ -62,6 +62,7 @@ def _fold(op: ir.Operation, width: int) -> None:
 def reduce_lanewise(module: ir.Module) -> None:
     for op in mlir.walk(module, "tt.reduce"):
         _name_extremum(mlir.body(op))
-        if not mlir.sole_operation(mlir.body(op)):  # LLVM vectorises those itself.
+        # LLVM vectorises one operation itself, and `debug=True`'s test for overflow never.
+        if not mlir.sole_operation(mlir.body(op)) and not mlir.walk(op, "tt.assert"):
             for width in _LANES:
                 _fold(op, width)

@@ -236,3 +236,14 @@ def test_a_sweep_may_load_at_many_points_of_a_long_unrolled_chain():
     x, out = np.arange(50, dtype=np.float32), np.zeros(32, np.float32)
     taps[(1,)](x, out, 3, 50, sanitize_overflow=False)
     assert out.tolist() == [sum((i + 240 * tap) % 50 for tap in range(1, 8)) for i in range(32)]
+
+
+def test_a_checked_sum_keeps_its_order_and_survives_a_unit_dimension():
+    @triton.jit
+    def total(x):
+        row = tl.sum(tl.load(x + tl.arange(0, 32)[None, :]), 0)
+        tl.store(x, tl.sum(row))
+
+    x = np.array([2**30, 1 - 2**30] * 16, np.int32)
+    total[(1,)](x, debug=True)
+    assert x[0] == 16
