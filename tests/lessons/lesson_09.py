@@ -17,7 +17,7 @@ EXERCISES = [
     ],
     [
         right("roomy = roomy.with_options(num_warps=4)"),
-        wrong("TILE=128, num_warps=8", "TILE=64, num_warps=2", says="Keep the tile"),
+        wrong("TILE=128, num_warps=8", "TILE=64, num_warps=2", says="Keep TILE at 128"),
         wrong("num_warps=8", "num_warps=2, num_stages=1", says="are spilled"),
         wrong("num_warps=8", "num_warps=64", says="threads"),
         wrong("num_warps=8", "num_warps=6", says="power of 2|power of two"),
