@@ -39,6 +39,7 @@ EXERCISES = [
             "second = second.without(first)\nculprits = ['double_by_adding', ",
             says="still wrong",
         ),
+        wrong(".without(first).bisect().step", ".without(first).bisect()", says="Give names"),
         wrong('culprits = ["multiply_by_shifting", "inline"]', says="among the new passes"),
         wrong('culprits = "multiply_by_shifting, cancel_root_of_square"', says="a list of two"),
     ],

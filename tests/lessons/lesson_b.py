@@ -27,5 +27,6 @@ EXERCISES = [
         wrong('"*fp32,', '"*fp32:16,', says="should reach your variant"),
         wrong("i32, i32:1", "i32:16, i32:1", says="should reach your variant"),
         wrong("i32:1", "i32:16", says="should reach"),
+        wrong("1024", "512", says="Keep BLOCK"),
     ],
 ]
