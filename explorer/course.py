@@ -227,7 +227,7 @@ def assert_compiles(exploration: Exploration) -> None:
 def assert_variant(answer: object, of: Exploration) -> None:
     """The answer is an exploration of the same Python as `of`, and it compiles."""
     assert isinstance(answer, Exploration), (
-        f"The answer should be an exploration, and it is a {type(answer).__name__}."
+        f"The answer should be an exploration, and its type is {type(answer).__name__}."
     )
     assert [each.text for each in answer.sources] == [each.text for each in of.sources], (
         f"Keep the Python of {of.name} as it is."

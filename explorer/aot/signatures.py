@@ -36,7 +36,8 @@ def parse(signature: str, names: list[str], constexprs: set[str]) -> list[Entry]
     """Raises ValueError, naming the entry at fault."""
     texts = [text.strip() for text in signature.split(",")] if signature.strip() else []
     if len(texts) != len(names):
-        raise ValueError(f"The signature has {len(texts)} entries, for the parameters {', '.join(names)}.")
+        found = "1 entry, with no comma" if len(texts) == 1 else f"{len(texts)} entries"
+        raise ValueError(f"The signature has {found}, for the parameters {', '.join(names)}.")
     return [_entry(name, text, name in constexprs) for name, text in zip(names, texts, strict=True)]
 
 

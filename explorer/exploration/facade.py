@@ -162,11 +162,10 @@ class Exploration:
             name = f"{step.id} ({self.variant.triton_name})" if self.variant.triton_name else step.id
             return DrawableDiff(trace.before(step.id), step.text, f"before {name}", f"after {name}")
         stage = self._shared_stage(other, stage)
-        return DrawableDiff(
-            self.stages[stage],
-            other.stages[stage],
-            *(f"{stage}: {summary}" for summary in self.variant.summaries(other.variant)),
-        )
+        ours, theirs = self.variant.summaries(other.variant)
+        if ours == theirs:  # Then it is the launches that differ.
+            ours, theirs = f"{ours}, {self.label}", f"{theirs}, {other.label}"
+        return DrawableDiff(self.stages[stage], other.stages[stage], f"{stage}: {ours}", f"{stage}: {theirs}")
 
     def _shared_stage(self, other: Exploration, stage: str | None) -> str:
         if stage is not None and stage in self.stages and stage in other.stages:

@@ -111,7 +111,7 @@ def advice(pipeline: Pipeline, usual: Pipeline, compiled: bool = False) -> str:
     usually_off = {step.id for step in usual.steps if not step.enabled}
     added = [step.id for step in pipeline.steps if step.enabled and (step.inserted or step.id in usually_off)]
     if added:
-        sentences.append(f"The usual pipeline does not run {', '.join(added)} there.")
+        sentences.append(f"Beyond the usual pipeline, this one runs {', '.join(added)}.")
     if edited := [step.id for step in pipeline.steps if step.edited]:
         sentences.append(f"The IR after {', '.join(edited)} is edited.")
     return " ".join(sentences)

@@ -52,7 +52,7 @@ def test_a_gain_that_needs_a_setting_and_a_switch_together_is_found_and_nothing_
     assert found.changes == ("BLOCK=512", f"{STACK} off")
     assert (found.speedup, found.noise) == (2, 0)
     assert found.best.stages["asm"] == ex.with_options(BLOCK=512).without(STACK).stages["asm"]
-    assert "2.00× faster" in str(found) and "agree with NumPy (from expect)" in str(found)
+    assert "2.00× faster (2.00× to 2.00×)" in str(found) and "agree with NumPy (from expect)" in str(found)
     assert "one-shot-bufferize" in found.left_out
     assert found.variant is found.adopt(ex.variant, "best")
 

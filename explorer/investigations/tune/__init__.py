@@ -129,4 +129,4 @@ def _describe(
     if not (lead and has_won and winner.variant):
         return Tuning(start, (), 1.0, 0.0, *rest)
     noise = max(lead.high - lead.speedup, lead.speedup - lead.low) / lead.speedup
-    return Tuning(winner.variant, winner.changes.phrases, lead.speedup, noise, *rest)
+    return Tuning(winner.variant, winner.changes.phrases, lead.speedup, noise, *rest, (lead.low, lead.high))

@@ -56,6 +56,7 @@ class Tuning(Report):
     tries: tuple[Try, ...] = field(repr=False)  # The fastest first.
     left_out: tuple[str, ...] = ()  # Passes that change this kernel, and are not optimisations.
     notes: tuple[str, ...] = ()
+    span: tuple[float, float] = (1.0, 1.0)  # The least and the most that `speedup` may be.
     saved_to: str | None = None
     best: Exploration = field(default=None, repr=False)  # type: ignore[assignment]  # The facade's to give.
 
@@ -83,7 +84,8 @@ class Tuning(Report):
             bar = f"the kernel as it is, at {duration(self.seconds)}, by a steady {LEAST_GAIN:.0%} or more"
             return f"Nothing that was tried beats {bar}."
         times = f"{duration(self.seconds / self.speedup)} against {duration(self.seconds)}"
-        return f"{self.speedup:.2f}× faster (±{self.noise:.1%}), {times}, with {', '.join(self.changes)}."
+        span = "{:.2f}× to {:.2f}×".format(*self.span)
+        return f"{self.speedup:.2f}× faster ({span}), {times}, with {', '.join(self.changes)}."
 
     @property
     def _details(self) -> list[str]:
