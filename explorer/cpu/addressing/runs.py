@@ -60,6 +60,12 @@ def _known(element: Element) -> int | None:
     return int(scalar.value) if isinstance(scalar, ir.IntegerAttr) else None
 
 
+def longest_run(root: Element) -> int | None:
+    """As far as constant divisors tell."""
+    divisions = [(x.operands[0].stride, _known(x.operands[1])) for x in root.reached() if x.splits]
+    return min((divisor // stride for stride, divisor in divisions if stride and divisor), default=None)
+
+
 def _stride(op: ir.Operation, operands: Sequence[Element]) -> int | None:
     strides = [operand.stride for operand in operands if operand.stride is not None]
     if len(strides) < len(operands):
@@ -144,7 +150,7 @@ class Run:
     def __init__(self, root: Element, indices: Sequence[ir.Value], row_length: int) -> None:
         self._indices, self._row_length = indices, row_length
         self._first: dict[Element, ir.Value] = {}
-        self._lanes: dict[Element, ir.Value] = {}
+        self._lanes: dict[tuple[Element, ir.Value], ir.Value] = {}
         self._sure: list[Number] = []
         self.length = row_length - Number(indices[-1])
         for element in root.reached():
@@ -195,10 +201,10 @@ class Run:
                 self.length = self.length.min(_steps(room, abs(step))).where(room > 0, self.length)
 
     def at(self, element: Element, lane: Number) -> ir.Value:
-        """An element that many lanes into the run. Every call must be for the same lane."""
-        if element not in self._lanes:
-            self._lanes[element] = self._lane(element, lane)
-        return self._lanes[element]
+        """An element that many lanes into the run."""
+        if (element, lane.value) not in self._lanes:
+            self._lanes[element, lane.value] = self._lane(element, lane)
+        return self._lanes[element, lane.value]
 
     def _lane(self, element: Element, lane: Number) -> ir.Value:
         if element.stride == 0:

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from explorer.cpu import build, mlir
 from explorer.cpu.addressing.linear import REARRANGING, UNDESCRIBED, Analysis
-from explorer.cpu.addressing.runs import DIVISIONS, Element, Run, Runs
+from explorer.cpu.addressing.runs import DIVISIONS, Element, Run, Runs, longest_run
 from explorer.cpu.addressing.scalars import is_elementwise, is_plain_load
 from explorer.cpu.addressing.unused import erase_unused
 from explorer.cpu.lowering.types import is_pointer
@@ -21,6 +22,7 @@ from explorer.cpu.number import Number
 
 _NOT_WRITING = (*REARRANGING, "tt.splat", "tt.make_range", "arith.constant", "tt.assert", "tt.get_")
 _SHORTEST_ROW = 32
+_SHORT_RUN = 128  # Up to here, finding where a run ends takes longer than computing it.
 
 
 def _stretches(block: ir.Block) -> Iterator[list[ir.Operation]]:
@@ -69,18 +71,31 @@ def _sweep(root: Element) -> ir.Value:
     *rows, length = type_.shape
     is_mask = type_.element_type == build.integer(1)  # LLVM does not vectorise a store of those.
     buffer = build.allocated(type_.shape, build.integer(8) if is_mask else type_.element_type)
+    usual = longest_run(root)
+
+    def fill(run: Run, row: Sequence[ir.Value], start: ir.Value, count: Number) -> ir.Value:
+        """Gives the start of the next run."""
+        with build.loop(0, count.value) as lane:
+            element = run.at(root, Number(lane))
+            if is_mask:
+                element = Number(element).to(build.integer(8), signed=False).value
+            build.put(element, buffer, [*row, (Number(start) + Number(lane)).value])
+        return (Number(start) + count).value
+
     with build.loops(rows) as row:
         loop = build.create("scf.while", [build.as_value(0)], [build.index()], regions=2)
         with build.inside(loop, [build.index()]) as (start,):
             build.create("scf.condition", [(Number(start) < length).value, start])
         with build.inside(loop, [build.index()], region=1) as (start,):
             run = Run(root, [*row, start], length)
-            with build.loop(0, run.length.value) as lane:
-                element = run.at(root, Number(lane))
-                if is_mask:
-                    element = Number(element).to(build.integer(8), signed=False).value
-                build.put(element, buffer, [*row, (Number(start) + Number(lane)).value])
-            build.create("scf.yield", [(Number(start) + run.length).value])
+            filling = partial(fill, run, row, start)
+            if usual and usual <= _SHORT_RUN and 2 * usual <= length:
+                # By predicting the branch, the processor begins the next run before this one's end is known.
+                whole, rest = (partial(filling, count) for count in (Number.index(usual), run.length))
+                following = build.branch((run.length >= usual).value, whole, rest, to=build.index())
+            else:
+                following = filling(run.length)
+            build.create("scf.yield", [following])
     block = build.as_tensor(buffer)
     return build.emit("arith.trunci", block, to=type_) if is_mask else block
 

@@ -17,12 +17,15 @@ tt.func @kernel(%x: !tt.ptr<f32>, %out: !tt.ptr<f32>, %zero: f32) {
 // CHECK: %buffer = memref.alloc() ... memref<128xf32>
 // CHECK: scf.while
 // CHECK:   arith.remsi ... : i32
-// CHECK:   scf.for
-// CHECK:     %element = "tt.load"(...) -> f32
-// CHECK:     %result = math.exp %element : f32
-// CHECK:     memref.store %result, %buffer
+// CHECK:   scf.if
+// CHECK:     scf.for ... to %c48
+// CHECK:       %element = "tt.load"(...) -> f32
+// CHECK:       %result = math.exp %element : f32
+// CHECK:       memref.store %result, %buffer
+// CHECK:   else
+// CHECK:     scf.for
 // CHECK: bufferization.to_tensor %buffer
-// COUNT-1: "tt.load"
+// COUNT-2: "tt.load"
 
 // CASE: a store ends the sweep, since it may change what the load reads
 tt.func @kernel(%x: !tt.ptr<f32>, %out: !tt.ptr<f32>, %zero: f32) {
