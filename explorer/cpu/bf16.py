@@ -30,10 +30,8 @@ def _rounded(number: Number) -> Number:
 
 def _added_atomically(module: ir.Module, term: ir.Value, cell: ir.Value) -> ir.Value:
     """Gives the old value. LLVM's own loop would wait for ever on a value that its conversions change."""
-    bits = build.integer(16)
-    base = ir.MemRefType.get([], term.type)
-    _, offset = build.create("memref.extract_strided_metadata", [cell], [base, build.index()]).results
-    pointer = llvm_pointer((Number(views.address_of(cell)) + Number(offset) * 2).value)
+    address, _, _ = views.placement(cell)
+    pointer, bits = llvm_pointer(address.value), build.integer(16)
     loop = build.create("scf.while", [Number(build.at(cell, [])).bits().value], [bits], regions=2)
     with build.inside(loop, [bits]) as (expected,):
         total = _rounded(_widened(expected) + _widened(term)).bits()
@@ -87,10 +85,8 @@ def bf16_to_integers(module: ir.Module) -> None:
     bf16 = ir.BF16Type.get()
     for function in mlir.walk(module, "llvm.func"):
         values = [(x, op.name in _MAKING_BITS) for op in mlir.walk(function) for x in op.results]
-        for number, block in enumerate(mlir.blocks(function)):
-            values += (
-                (argument, number > 0) for argument in block.arguments
-            )  # The first has the parameters.
+        for number, block in enumerate(mlir.blocks(function)):  # The first block's are the parameters.
+            values += ((argument, number > 0) for argument in block.arguments)
         for value, is_made_as_bits in values:
             if value.type == bf16:
                 _move_as_bits(value, is_made_as_bits)

@@ -181,12 +181,8 @@ class _Block:
     def of(cls, memory: ir.Value) -> _Block:
         if not isinstance(memory.type, ir.MemRefType):
             return cls(Number(build.emit("llvm.ptrtoint", memory, to=build.integer(64))).to(build.index()))
-        rank, size = memory.type.rank, build.bytes_of(memory.type.element_type)
-        types = [ir.MemRefType.get([], memory.type.element_type), *[build.index()] * (1 + 2 * rank)]
-        base, *rest = build.create("memref.extract_strided_metadata", [memory], types).results
-        offset, *extents = map(Number, rest)
-        address = Number(views.address_of(base)) + offset * size
-        return cls(address, extents[:rank], [stride * size for stride in extents[rank:]])
+        address, sizes, strides = views.placement(memory)
+        return cls(address, sizes, [stride * build.bytes_of(memory.type.element_type) for stride in strides])
 
     def at(self, indices: Sequence[ir.Value]) -> _Block:
         steps = (Number(index) * stride for index, stride in zip(indices, self.strides, strict=False))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from explorer.cpu import build
 from explorer.cpu.build import DYNAMIC, Extent
 from explorer.cpu.mlir import ir
+from explorer.cpu.number import Number
 
 
 class Window(NamedTuple):
@@ -88,3 +89,12 @@ def inserted(part: ir.Value, whole: ir.Value, window: Window) -> ir.Value:
 def address_of(buffer: ir.Value) -> ir.Value:
     """Where a buffer's storage begins, ignoring its offset."""
     return build.emit("memref.extract_aligned_pointer_as_index", buffer, to=build.index())
+
+
+def placement(memory: ir.Value) -> tuple[Number, list[Number], list[Number]]:
+    """The address of a view's first element, its sizes, and its strides in elements."""
+    rank, element = memory.type.rank, memory.type.element_type
+    types = [ir.MemRefType.get([], element), *[build.index()] * (1 + 2 * rank)]
+    base, *rest = build.create("memref.extract_strided_metadata", [memory], types).results
+    offset, *extents = map(Number, rest)
+    return Number(address_of(base)) + offset * build.bytes_of(element), extents[:rank], extents[rank:]

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 
 from explorer.cpu import build, mlir
 from explorer.cpu.addressing.linear import REARRANGING, UNDESCRIBED, Analysis
@@ -66,36 +65,35 @@ def _ends(steps: Sequence[ir.Operation]) -> dict[ir.Value, set[ir.Value]]:
     return ends
 
 
+def _sweep_run(root: Element, buffer: ir.Value, row: Sequence[ir.Value], start: Number) -> ir.Value:
+    """Computes the run from `start` into `buffer`, and gives the start of the next."""
+    length, usual = buffer.type.shape[-1], longest_run(root)
+    run = Run(root, [*row, start.value], length)
+
+    def fill(count: Number) -> ir.Value:
+        with build.loop(0, count.value) as lane:
+            element = Number(run.at(root, Number(lane))).to(buffer.type.element_type, signed=False)
+            build.put(element.value, buffer, [*row, (start + Number(lane)).value])
+        return (start + count).value
+
+    if not (usual and usual <= _SHORT_RUN and 2 * usual <= length):
+        return fill(run.length)
+    # By predicting the branch, the processor begins the next run before this one's end is known.
+    is_whole = (run.length >= usual).value
+    return build.branch(is_whole, lambda: fill(start.like(usual)), lambda: fill(run.length), to=build.index())
+
+
 def _sweep(root: Element) -> ir.Value:
     type_ = root.source.type
     *rows, length = type_.shape
     is_mask = type_.element_type == build.integer(1)  # LLVM does not vectorise a store of those.
     buffer = build.allocated(type_.shape, build.integer(8) if is_mask else type_.element_type)
-    usual = longest_run(root)
-
-    def fill(run: Run, row: Sequence[ir.Value], start: ir.Value, count: Number) -> ir.Value:
-        """Gives the start of the next run."""
-        with build.loop(0, count.value) as lane:
-            element = run.at(root, Number(lane))
-            if is_mask:
-                element = Number(element).to(build.integer(8), signed=False).value
-            build.put(element, buffer, [*row, (Number(start) + Number(lane)).value])
-        return (Number(start) + count).value
-
     with build.loops(rows) as row:
         loop = build.create("scf.while", [build.as_value(0)], [build.index()], regions=2)
         with build.inside(loop, [build.index()]) as (start,):
             build.create("scf.condition", [(Number(start) < length).value, start])
         with build.inside(loop, [build.index()], region=1) as (start,):
-            run = Run(root, [*row, start], length)
-            filling = partial(fill, run, row, start)
-            if usual and usual <= _SHORT_RUN and 2 * usual <= length:
-                # By predicting the branch, the processor begins the next run before this one's end is known.
-                whole, rest = (partial(filling, count) for count in (Number.index(usual), run.length))
-                following = build.branch((run.length >= usual).value, whole, rest, to=build.index())
-            else:
-                following = filling(run.length)
-            build.create("scf.yield", [following])
+            build.create("scf.yield", [_sweep_run(root, buffer, row, Number(start))])
     block = build.as_tensor(buffer)
     return build.emit("arith.trunci", block, to=type_) if is_mask else block
 
