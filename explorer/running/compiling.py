@@ -102,15 +102,19 @@ def switched_off(pipeline: Pipeline, usual: Pipeline) -> list[str]:
     return [id_ for id_, step in zip(ids, own, strict=True) if not step.enabled and step.id in usually_on]
 
 
+def switched_on(pipeline: Pipeline, usual: Pipeline) -> list[str]:
+    """The ids of the steps that run and usually would not, inserted ones too."""
+    usually_off = {step.id for step in usual.steps if not step.enabled}
+    return [step.id for step in pipeline.steps if step.enabled and (step.inserted or step.id in usually_off)]
+
+
 def advice(pipeline: Pipeline, usual: Pipeline, compiled: bool = False) -> str:
     """Which of the user's changes may be behind a failure. Code that `compiled` needs no optimisation."""
     sentences, harmless = [], {step.id for step in pipeline.steps if compiled and step.optimisation}
     if off := [step_id for step_id in switched_off(pipeline, usual) if step_id not in harmless]:
         verb, them = ("is", "it") if len(off) == 1 else ("are", "them")
         sentences.append(f"{', '.join(off)} {verb} off: try switching {them} back on.")
-    usually_off = {step.id for step in usual.steps if not step.enabled}
-    added = [step.id for step in pipeline.steps if step.enabled and (step.inserted or step.id in usually_off)]
-    if added:
+    if added := switched_on(pipeline, usual):
         sentences.append(f"Beyond the usual pipeline, this one runs {', '.join(added)}.")
     if edited := [step.id for step in pipeline.steps if step.edited]:
         sentences.append(f"The IR after {', '.join(edited)} is edited.")

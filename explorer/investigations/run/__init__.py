@@ -25,10 +25,9 @@ def run(
 
 def _warnings_of_steps(variant: Variant) -> list[str]:
     """What a preset leaves off is safe, until something else is switched on."""
-    steps = variant.pipeline.steps
-    usual = {step.id for step in variant.specialisation.baseline.pipeline.steps if step.enabled}
-    has_more = any(step.enabled and step.id not in usual for step in steps)
-    return [step.warning for step in steps if not step.enabled and (has_more or step.id in usual)]
+    pipeline, usual = variant.pipeline, variant.specialisation.baseline.pipeline
+    off, has_more = compiling.switched_off(pipeline, usual), compiling.switched_on(pipeline, usual)
+    return [step.warning for step in pipeline.steps if not step.enabled and (has_more or step.id in off)]
 
 
 def run_variant(

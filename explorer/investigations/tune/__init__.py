@@ -127,6 +127,5 @@ def _describe(
     )
     rest = seconds, reference, tries, passes_left_out(pipeline, start.compile()), tuple(notes)
     if not (lead and has_won and winner.variant):
-        return Tuning(start, (), 1.0, 0.0, *rest)
-    noise = max(lead.high - lead.speedup, lead.speedup - lead.low) / lead.speedup
-    return Tuning(winner.variant, winner.changes.phrases, lead.speedup, noise, *rest, (lead.low, lead.high))
+        return Tuning(start, (), 1.0, (1.0, 1.0), *rest)
+    return Tuning(winner.variant, winner.changes.phrases, lead.speedup, (lead.low, lead.high), *rest)

@@ -45,22 +45,27 @@ class Try:
 
 @dataclass(frozen=True)
 class Tuning(Report):
-    """With no `changes`, nothing beat the start. `noise` is the fraction by which `speedup` may be off."""
+    """With no `changes`, nothing beat the start."""
 
     variant: Variant = field(repr=False)
     changes: tuple[str, ...]
     speedup: float
-    noise: float
+    span: tuple[float, float]  # The least and the most that `speedup` may be.
     seconds: float  # Of a launch of the start.
     reference: str  # What the winner's outputs were compared with.
     tries: tuple[Try, ...] = field(repr=False)  # The fastest first.
     left_out: tuple[str, ...] = ()  # Passes that change this kernel, and are not optimisations.
     notes: tuple[str, ...] = ()
-    span: tuple[float, float] = (1.0, 1.0)  # The least and the most that `speedup` may be.
     saved_to: str | None = None
     best: Exploration = field(default=None, repr=False)  # type: ignore[assignment]  # The facade's to give.
 
-    also_in_json = ("code", "tries")
+    also_in_json = ("noise", "code", "tries")
+
+    @property
+    def noise(self) -> float:
+        """The fraction by which `speedup` may be off."""
+        low, high = self.span
+        return max(high - self.speedup, self.speedup - low) / self.speedup
 
     @property
     def code(self) -> str:
