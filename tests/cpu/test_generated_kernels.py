@@ -24,7 +24,7 @@ def test_both_presets_leave_memory_as_numpy_does(seed, tmp_path):
 
 
 @pytest.mark.parametrize("writer", [RowWriter, TotalWriter])
-@pytest.mark.parametrize("seed", sweep(ROW_SEEDS[:8], ROW_SEEDS[8:]))
+@pytest.mark.parametrize("seed", sweep(ROW_SEEDS[:15], ROW_SEEDS[15:]))
 def test_row_kernels_leave_memory_as_numpy_does_whichever_passes_are_off(seed, writer, tmp_path):
     generated = generate(seed, tmp_path, writer)
     expected = generated.expected()
