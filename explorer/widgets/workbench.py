@@ -285,8 +285,9 @@ class Workbench:
 
         with self._publishing:
             # The working thread may move on at any moment. What is read first is never ahead of the rest.
-            is_busy, replies = self._background.busy, self._replies
+            replies, is_busy = self._replies, self._background.busy
             view, history, drawer, pin = self.view, self._history, self._drawer, self._pin
+            is_busy |= not view.outlined  # The page opens on a state from before `start`.
             progress, asked = self._progress, drawer.task
             busy = messages.ProgressState(label=progress.label, done=progress.done, total=progress.total)
             return {

@@ -24,6 +24,14 @@ def settled(workbench, command, **details):
     return state | {"refusal": None} | state["replies"]["ticket"]
 
 
+def test_it_is_busy_from_its_first_state_until_there_are_stages():
+    workbench = workbench_of(explored())
+    assert workbench.state()["busy"]["label"] == "Compiling"  # Or the page says that the compile stopped.
+    workbench.start()
+    assert workbench.wait(120)
+    assert workbench.state()["busy"] is None
+
+
 def test_a_burst_of_clicks_ends_in_the_state_that_they_add_up_to():
     workbench, rng = workbench_of(explored()), random.Random(0)
     enabled = dict.fromkeys(["inline#1", "cse#1", "canonicalize#1", "fuse-elementwise#1"], True)
