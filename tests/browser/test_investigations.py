@@ -4,18 +4,34 @@ from playwright.sync_api import expect
 
 from tests.browser.jupyter import is_in_view
 
+# On a quick machine, an ablation would be over before the click on Cancel.
+HELD_UNTIL_CANCELLED = """
+import time
+from explorer.running.jobs import stop_if_cancelled
+def held(text):
+    while "tt.call" in text:  # Only with inline off.
+        stop_if_cancelled()
+        time.sleep(0.02)
+    return text
+ExplorerWidget(explored("softmax").with_pass(held, after="inline"))
+"""
 
-def test_ablate_shows_progress_can_be_cancelled_and_draws_a_chart(add):
-    add.open_tool("Ablate")
-    add.button("Measure each pass").click()
-    expect(add.find(".tx-status")).to_contain_text(re.compile(r"Without .* \d+ of \d+"))
-    add.button("Cancel").click()
-    expect(add.settled().report.root).to_be_hidden()
-    expect(add.find(".tx-notice")).to_contain_text("Ablate was stopped")
+
+def test_ablate_shows_progress_and_can_be_cancelled(lab):
+    view = lab.explore(HELD_UNTIL_CANCELLED)
+    view.open_tool("Ablate")
+    view.button("Measure each pass").click()
+    expect(view.find(".tx-status")).to_contain_text(re.compile(r"Without inline#1 .* 1 of \d+"))
+    view.button("Cancel").click()
+    expect(view.settled().report.root).to_be_hidden()
+    expect(view.find(".tx-notice")).to_contain_text("Ablate was stopped after 1 of")
+
+
+def test_ablate_draws_a_chart_that_leads_to_each_pass(add):
     add.field("Target").select_option("hip:gfx942")  # It cannot run, so the figures are steady.
-    add.button("Measure each pass").click()
-    expect(add.report.root).to_contain_text("Instructions with each pass off")
-    worthiest = add.report.find("tr:has(.tx-track) [data-step]").first
+    report = add.investigate("Ablate", "Measure each pass")
+    expect(report.root).to_contain_text("Instructions with each pass off")
+    worthiest = report.find("tr:has(.tx-track) [data-step]").first
     worthiest.click()
     expect(add.step(worthiest.get_attribute("data-step"))).to_have_attribute("aria-selected", "true")
 
