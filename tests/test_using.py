@@ -6,17 +6,20 @@ import os
 import sys
 import warnings
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 import triton
 import triton.language as tl
+from triton.backends.compiler import GPUTarget
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import explorer
 from explorer.ir.listing import Listing
 from explorer.running.worker import compilers
+from explorer.triton_adapter import substitution
 from explorer.triton_adapter.frontend import ast_source, signature_of
 from explorer.using.compiling import compile_with
 from explorer.using.pinning import _remembering
@@ -161,6 +164,14 @@ def test_anything_else_gets_the_stock_code_and_one_warning(library, ex, tmp_path
         outputs = [library.call()[0], library.call(block=64)[0]]
     assert len(caught) == 1
     assert all((out == expected).all() for out in outputs)
+
+
+@pytest.mark.parametrize("card", [("hip", "gfx1300", 32), ("cuda", 990, 32)])
+def test_a_card_that_we_do_not_know_gets_the_stock_code(library, ex, monkeypatch, card):
+    monkeypatch.setattr(substitution, "stock_compile", lambda source, target, options: target)
+    with explorer.use(subtracting(ex)), pytest.warns(explorer.VariantNotUsed, match="another card"):
+        source, target = SimpleNamespace(fn=library.blend), GPUTarget(*card)
+        assert library.blend.compile(source, target=target, options={}) is target
 
 
 def test_a_block_size_holds_only_for_the_launch_that_it_was_right_for():

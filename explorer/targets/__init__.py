@@ -33,4 +33,9 @@ def for_triton(target: GPUTarget) -> Target | None:
     from explorer.cpu.compiler import CpuBackend
     from explorer.targets import gpu
 
-    return find("cpu") if CpuBackend.supports_target(target) else gpu.find(f"{target.backend}:{target.arch}")
+    if CpuBackend.supports_target(target):
+        return find("cpu")
+    try:
+        return gpu.find(f"{target.backend}:{target.arch}")
+    except ValueError:  # A card that we do not know.
+        return None

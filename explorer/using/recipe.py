@@ -81,7 +81,7 @@ class Recipe:
         if self.triton != TRITON_VERSION:
             return f"the variant was made with Triton {self.triton}, and this is {TRITON_VERSION}"
         if target is None or target.architecture != self.architecture:
-            here = target.architecture if target else "another backend"
+            here = target.architecture if target else "another card or backend"
             return f"the variant was made for {self.architecture}, and this launch is on {here}"
         return None
 
