@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 import re
 import traceback
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +21,8 @@ Rule = Callable[[Any], Any]
 
 # tt.func public @add(, where generic syntax has "tt.func"(
 _TRITONS_OWN_SYNTAX = re.compile(r"^\s*tt\.func\b", re.MULTILINE)
+# arith.addf or llvm.intr.fmuladd
+_OPERATION = re.compile(r"\w+(\.[\w$-]+)+")
 _SHAPE_CHANGES = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tensor.splat", "vector.broadcast")
 
 
@@ -35,6 +38,12 @@ def rewrite(*names: str) -> Callable[[Rule], Callable[[str], str]]:
     """
     if not names or not all(isinstance(name, str) for name in names):
         raise ValueError('Name the operations to rewrite, as in @rewrite("arith.mulf").')
+    for name in (name for name in names if not _OPERATION.fullmatch(name)):
+        warnings.warn(
+            f'The rule will never meet "{name}". Name each operation by itself, with its dialect, '
+            'as in @rewrite("arith.addf", "tt.load").',
+            stacklevel=2,
+        )
 
     def decorate(rule: Rule) -> Callable[[str], str]:
         def run(text: str) -> str:

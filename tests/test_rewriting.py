@@ -48,6 +48,13 @@ def test_a_rule_changes_only_what_it_matches_and_the_result_is_right(ex, after):
     assert changed.run().ok
 
 
+@pytest.mark.parametrize("name", ["mulf", "arith.mulf, arith.addf", "arith.*", "*"])
+def test_a_name_that_no_operation_could_have_is_warned_of(name):
+    with pytest.warns(UserWarning, match="with its dialect") as caught:
+        rewrite("llvm.intr.fmuladd", name)
+    assert [(each.filename, f'"{name}"' in str(each.message)) for each in caught] == [(__file__, True)]
+
+
 def test_a_rule_works_on_ttgir(ex):
     changed = ex.with_target("cuda:90").with_pass(multiply_by_reciprocal, after="tritongpu-coalesce")
     assert "arith.divf" in changed.before("multiply_by_reciprocal")
