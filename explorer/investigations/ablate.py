@@ -211,6 +211,8 @@ def ablate_pipeline(
     rated = [_rate(row, baseline, noise) for row in rows]
     rated.sort(key=lambda row: (row.status in ("wrong", "fails"), -(row.ratio or 0)))
     warnings = _doubts(timer.first) if timer else []
+    for step in (step for selector in selectors for step in pipeline.find(selector) if step.id not in groups):
+        warnings.append(f"{step.id} was not measured: it is {'edited' if step.edited else 'off already'}.")
     replaced, replacement = replaced_steps(pipeline)
     if any(step.id in groups for step in replaced):
         warnings.append(f"Passes before {replacement} seem to do nothing, because that replaces their work.")

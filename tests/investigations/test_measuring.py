@@ -50,6 +50,15 @@ def test_ablation_sorts_groups_and_marks_noise_wrong_results_and_failures():
     assert "13.00×" in str(found)
 
 
+def test_a_named_pass_that_cannot_be_measured_is_not_passed_over_in_silence():
+    ex = explored(target="hip:gfx942").without("cse#1")
+    found = ex.edited("inline#1", ex.after("inline#1") + "\n").ablate("cse#1", "inline#1", "cse#2")
+    assert [row.label for row in found.rows] == ["cse#2"]
+    assert "cse#1 was not measured: it is off already.\ninline#1 was not measured: it is edited." in str(
+        found
+    )
+
+
 def test_on_the_cpu_each_variant_is_timed():
     found = explored().ablate("llvm-O3", "symbol-dce", seconds=0.01)
     rows = {row.label: row for row in found.rows}
