@@ -105,7 +105,8 @@ LOWERINGS = {
 }
 
 # %3 = tt.dot %0, %1, %2 : tensor<64x32xf16> * tensor<32x64xf16> -> tensor<64x64xf32>
-_DOT_TYPES = re.compile(r"tt\.dot .* : tensor<[\dx]+(\w+)>.* -> tensor<[\dx]+(\w+)>")
+# In a reproducer's TTGIR, a layout follows each element type.
+_DOT_TYPES = re.compile(r"tt\.dot .* : tensor<[\dx]+(\w+).* -> tensor<[\dx]+(\w+)")
 
 _NO_BARRIERS = "no barriers separate the threads' reads and writes of shared memory"
 _RACES = {
@@ -127,12 +128,12 @@ WARNINGS = {
 }
 
 
-def optimisations(ttir: str) -> set[str]:
+def optimisations(ir: str) -> set[str]:
     """The passes that this kernel is right without."""
     # Scalar multiply-adds cannot mix types, so such a dot has no lowering but the tensor cores'.
-    mixed = any(operand != result for operand, result in _DOT_TYPES.findall(ttir))
+    mixed = any(operand != result for operand, result in _DOT_TYPES.findall(ir))
     needed = {"tritongpu-accelerate-matmul"} if mixed else set()
-    if "tt.dot_scaled" in ttir:
+    if "tt.dot_scaled" in ir:
         needed = {"tritongpu-accelerate-matmul", "tritonamdgpu-accelerate-matmul"}
     return OPTIMISATIONS - needed
 

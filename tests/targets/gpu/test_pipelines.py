@@ -112,6 +112,12 @@ def test_a_kernel_compiles_with_every_optimisation_off(target):
     assert plain.stages.get(stage), plain.error.message
 
 
+@pytest.mark.parametrize("after", ["inline#1", "tritongpu-coalesce#1"], ids=["ttir", "ttgir"])
+def test_a_product_that_mixes_types_needs_the_tensor_cores(after):
+    half, single = (explored(case(), "cuda:80").after(after) for case in (half_matmul_case, matmul_case))
+    assert roles.optimisations(single) - roles.optimisations(half) == {"tritongpu-accelerate-matmul"}
+
+
 def test_the_roles_name_passes_that_exist():
     ex = explored(add_case(), "cuda:100")
     names = {
