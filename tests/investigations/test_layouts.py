@@ -1,5 +1,6 @@
 """Layouts agree with NVIDIA's documentation, and access widths with the code that Triton emits."""
 
+import functools
 import random
 
 import numpy as np
@@ -9,6 +10,7 @@ import triton.language as tl
 
 from explorer import explore
 from explorer.investigations.layout.ownership import Holder, layout_of
+from explorer.investigations.registry import INVESTIGATIONS
 from explorer.running.worker import ask
 from explorer.targets.gpu.resources import ptx_accesses
 from tests.kernels import add_case, softmax_case
@@ -102,6 +104,14 @@ def test_what_has_no_layout_is_explained(value, complaint):
 def test_a_kernels_dot_is_found_by_its_operation(target, kind):
     ex = explored(half_matmul_case(), target)
     assert (ex.layout("tt.dot").kind, ex.layout("tt.dot").shape) == (kind, (64, 64))
+
+
+def test_a_corner_is_two_numbers_and_one_past_the_edge_shows_the_last_element():
+    draw = functools.partial(INVESTIGATIONS["layout"], explored(add_case(), "cuda:80").variant, "tt.load")
+    assert draw(corner=(999, 999)).html().count("<td") == 1
+    for corner in ((3,), (1, 2, 3), (-1, 0)):
+        with pytest.raises(ValueError, match="a row and a column"):
+            draw(corner=corner)
 
 
 def test_tensor_memory_is_not_drawn():

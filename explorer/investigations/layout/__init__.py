@@ -33,4 +33,6 @@ def layout(
     corner: tuple[int, int] = (0, 0),
 ) -> Layout | SharedLayout:
     """Shows which thread or bank holds each element of a TTGIR value. In the widget, click the value."""
+    if len(corner) != 2 or min(corner) < 0:
+        raise ValueError(f"corner is a row and a column from 0, such as 16,0, not {corner}.")
     return replace(ask(layout_of, variant.ttgir(step), value, line), corner=corner)

@@ -46,6 +46,7 @@ def _picture(
     sizes = [size for size in groups.shape if size > 1] or [1]
     width = sizes[-1] if len(sizes) > 1 else math.gcd(sizes[0], _WINDOW[1])  # One long axis is wrapped.
     grid = groups.reshape(-1, width)
+    corner = min(corner[0], len(grid) - 1), min(corner[1], width - 1)
     rows = range(len(grid))[corner[0] : corner[0] + _WINDOW[0]]
     columns = range(width)[corner[1] : corner[1] + _WINDOW[1]]
 
