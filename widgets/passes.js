@@ -6,6 +6,8 @@ import { allSteps, stagesOf, stageTitle } from "./variant.js";
 
 // Many names start alike. A narrow list leaves that part out, so that the rest can be read.
 const FAMILY = /^(?:triton-?(?:amd)?gpu|triton-nvidia(?:-gpu)?|convert)-(?=.{14})/;
+// A browser would wrap double_by_adding or LoopVectorizePass in the middle of a word.
+const WORD_ENDS = /(?<=_)|(?<=[a-z])(?=[A-Z])/;
 
 const changes = (step) => step.changed && step.added + step.removed !== 0; // Not counted yet is a change.
 
@@ -182,6 +184,7 @@ export class PassList {
       onclick,
     });
     const family = FAMILY.exec(step.title)?.[0] ?? "";
+    const words = step.title.slice(family.length).split(WORD_ENDS);
     const state = {
       "aria-selected": step.id === this.chosen?.id,
       "data-step": step.id,
@@ -200,7 +203,7 @@ export class PassList {
         "span.tx-pass-name",
         { "data-pass": step.name },
         family && h("span.tx-family", {}, h("span", {}, family)),
-        step.title.slice(family.length),
+        words.map((word) => [word, h("wbr")]),
       ),
       step.edited && h("span.tx-badge", {}, "edited"),
       step.inserted && h("span.tx-badge", {}, "new"),
