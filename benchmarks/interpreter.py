@@ -1,9 +1,10 @@
 """How long a first Run waits for its reference, against the same launch in Triton's stock interpreter.
 
 Ours includes starting a worker and copying the arrays there and back. The stock time is the launch alone.
-Both are processor time, which a busy machine does not stretch.
+Both are processor time, which a busy machine stretches least, and the best of three alternating rounds.
 """
 
+import math
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import numpy as np
 
 from tests import kernels
 
+ROUNDS = 3
 CASES = {
     "softmax 4096×781": lambda: kernels.softmax_case(4096, 781),
     "layer norm 1024×1000": lambda: kernels.layer_norm_case(1024, 1000, block=512),
@@ -53,8 +55,10 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Threads that spin would count.
     for name, make in CASES.items():
         command = [sys.executable, "-m", "benchmarks.interpreter", name]
-        stock = float(subprocess.check_output(command, env=os.environ | {"TRITON_INTERPRET": "1"}))
-        ours = our_seconds(make())
+        stock = ours = math.inf
+        for _ in range(ROUNDS):
+            printed = subprocess.check_output(command, env=os.environ | {"TRITON_INTERPRET": "1"})
+            stock, ours = min(stock, float(printed)), min(ours, our_seconds(make()))
         print(f"{name:22}{ours:6.2f} s against {stock:5.2f} s: {stock / ours:.1f}× as fast", flush=True)
 
 
