@@ -148,10 +148,9 @@ class Ablation(Report):
         )
 
 
-def _groups(pipeline: Pipeline, selectors: Sequence[str]) -> dict[str, tuple[str, ...]]:
+def _groups(pipeline: Pipeline, named: Sequence[Step]) -> dict[str, tuple[str, ...]]:
     """Each step alone, and each name's steps together: one may cover for another."""
-    chosen: list[Step] = [step for selector in selectors for step in pipeline.find(selector)]
-    chosen = chosen or [step for step in pipeline.steps if step.optimisation or step.inserted]
+    chosen = named or [step for step in pipeline.steps if step.optimisation or step.inserted]
     ids = {step.id: step.name for step in chosen if step.enabled and not step.edited}
     groups: dict[str, tuple[str, ...]] = {step_id: (step_id,) for step_id in ids}
     for name in dict.fromkeys(ids.values()):
@@ -187,7 +186,8 @@ def ablate_pipeline(
     run: Callable[[Trace], RunResult] | None,
 ) -> Ablation:
     """With no `run`, the measure is the number of instructions."""
-    groups = _groups(pipeline, selectors)
+    named = [step for selector in selectors for step in pipeline.find(selector)]
+    groups = _groups(pipeline, named)
     pipeline.switched((step for steps in groups.values() for step in steps), False)  # Refuses required steps.
     with jobs.task(len(groups) + 1) as report:
         report("Measuring the whole pipeline", 0)
@@ -211,7 +211,7 @@ def ablate_pipeline(
     rated = [_rate(row, baseline, noise) for row in rows]
     rated.sort(key=lambda row: (row.status in ("wrong", "fails"), -(row.ratio or 0)))
     warnings = _doubts(timer.first) if timer else []
-    for step in (step for selector in selectors for step in pipeline.find(selector) if step.id not in groups):
+    for step in (step for step in named if step.id not in groups):
         warnings.append(f"{step.id} was not measured: it is {'edited' if step.edited else 'off already'}.")
     replaced, replacement = replaced_steps(pipeline)
     if any(step.id in groups for step in replaced):
