@@ -62,6 +62,7 @@ class Step:
     optimisation: bool = False  # The code is right without it, so bisecting may leave it out.
     warning: str = ""  # What silently goes wrong when it is off.
     id: str = ""  # `name#k`, given by `Pipeline.of`.
+    usual_id: str = ""  # Its id before any insert or move, which renumbers it. An inserted step has none.
     inserted: bool = False  # A user put it here, or moved it here.
     edit: str | None = field(default=None, repr=False)  # The user's text, in place of what the action makes.
     knobs: Knobs | None = None  # What it runs under. None is whatever is set at the time.
@@ -152,7 +153,8 @@ class Pipeline:
         numbered = []
         for step in steps:
             seen[step.name] += 1
-            numbered.append(replace(step, id=f"{step.name}#{seen[step.name]}"))
+            id_ = f"{step.name}#{seen[step.name]}"
+            numbered.append(replace(step, id=id_, usual_id="" if step.inserted else step.usual_id or id_))
         return cls(tuple(numbered))
 
     def find(self, selector: str) -> list[Step]:

@@ -96,16 +96,15 @@ def compile_text(
 
 def switched_off(pipeline: Pipeline, usual: Pipeline) -> list[str]:
     """The ids of the steps that are off and would usually be on."""
-    own = Pipeline.of(step for step in pipeline.steps if not step.inserted).steps
-    ids = [step.id for step in pipeline.steps if not step.inserted]
-    usually_on = {step.id for step in usual.steps if step.enabled}
-    return [id_ for id_, step in zip(ids, own, strict=True) if not step.enabled and step.id in usually_on]
+    usually_on = {step.usual_id for step in usual.steps if step.enabled}
+    return [step.id for step in pipeline.steps if not step.enabled and step.usual_id in usually_on]
 
 
 def switched_on(pipeline: Pipeline, usual: Pipeline) -> list[str]:
     """The ids of the steps that run and usually would not, inserted ones too."""
-    usually_off = {step.id for step in usual.steps if not step.enabled}
-    return [step.id for step in pipeline.steps if step.enabled and (step.inserted or step.id in usually_off)]
+    usually_off = {step.usual_id for step in usual.steps if not step.enabled}
+    running = (step for step in pipeline.steps if step.enabled)
+    return [step.id for step in running if step.inserted or step.usual_id in usually_off]
 
 
 def advice(pipeline: Pipeline, usual: Pipeline, compiled: bool = False) -> str:

@@ -12,6 +12,7 @@ from explorer.investigations.llvm.remarks import refusals
 from explorer.investigations.llvm.rerun import O3
 from explorer.ir.operations import Operation
 from explorer.pipeline import Place
+from explorer.running.compiling import switched_off
 from explorer.variants.variant import Variant
 
 _KIND = "not-vectorised"
@@ -45,8 +46,7 @@ def findings(variant: Variant) -> Iterator[Finding]:
             if computing and (place := code.place(computing[-1])) and _share(work, place):
                 rest.setdefault(place, computing[-1])
     said = refusals(variant) if rest else {}
-    usual = {step.id for step in variant.baseline.pipeline.steps if step.enabled}
-    off = [step.id for step in trace.steps if not step.enabled and step.id in usual]
+    off = switched_off(variant.pipeline, variant.baseline.pipeline)
     for place, line in rest.items():
         why = f"LLVM says: {'; '.join(said[place])}." if place in said else "LLVM gives no reason."
         advice = "Work along a last axis of 16 elements or more, none of which depends on the one before."

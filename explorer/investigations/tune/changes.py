@@ -9,6 +9,7 @@ from typing import Any
 
 from explorer.pipeline import Step
 from explorer.pipeline.changes import replaced_steps
+from explorer.running.compiling import switched_off
 from explorer.variants.variant import Variant
 
 # These change how the work is done, and never what is computed.
@@ -66,11 +67,11 @@ class Space:
             for kind in kinds
             for place, changes in enumerate(kind)
         ]
-        usually_on = {step.id for step in start.baseline.pipeline.steps if step.enabled}
+        off = switched_off(start.replayed.pipeline, start.baseline.pipeline)
         free = [
             step
             for step in list(self._steps.values())[len(replaced) :]
-            if step.optimisation and not step.inserted and (step.enabled or step.id in usually_on)
+            if step.optimisation and not step.inserted and (step.enabled or step.id in off)
         ]
         self.moves += _switches(free)
 

@@ -65,7 +65,7 @@ class Machine:
         steps = variant.pipeline.steps
         earlier = steps[: [each.id for each in steps].index(step) + 1]
         self._switches = {
-            each.id: each.enabled for each in earlier if each.stage != "ttir" and not each.inserted
+            each.usual_id: each.enabled for each in earlier if each.stage != "ttir" and not each.inserted
         }
 
     @property
@@ -136,7 +136,7 @@ class Machine:
         steps = [self._switched(step, is_quick) for step in runner.baseline.pipeline.steps]
         if plan.code.stage != "ttir":
             later = (step for step in steps if step.stage != "ttir")
-            steps = [step for step in later if step.stage != "linalg" or step.id not in self._switches]
+            steps = [step for step in later if step.stage != "linalg" or step.usual_id not in self._switches]
         if self.on_gpu:
             trace = compiling.compile_text(Pipeline(tuple(steps)), runner.baseline.pipeline, text)
             error = trace.error and str(trace.error)
@@ -150,7 +150,7 @@ class Machine:
     def _switched(self, step: Step, is_quick: bool) -> Step:
         # The checks that `debug` adds would take the survey for a race. The plain run has had them.
         skipped = step.name == MEMORY_CHECKS or (is_quick and step.name == "llvm-O3")
-        return replace(step, enabled=self._switches.get(step.id, step.enabled) and not skipped)
+        return replace(step, enabled=self._switches.get(step.usual_id, step.enabled) and not skipped)
 
 
 def inputs_of(variant: Variant) -> Inputs:

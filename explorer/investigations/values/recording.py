@@ -345,7 +345,7 @@ def tolerances(variant: Variant) -> dict[str, float]:
 
 
 def changes_after(variant: Variant, step: str) -> list[str]:
-    usual = {each.id: each.enabled for each in variant.specialisation.baseline.pipeline.steps}
+    usual = {each.usual_id: each.enabled for each in variant.specialisation.baseline.pipeline.steps}
     steps = variant.pipeline.steps
     later = steps[[each.id for each in steps].index(step) + 1 :]
-    return [each.id for each in later if each.edited or each.inserted or usual.get(each.id) != each.enabled]
+    return [each.id for each in later if each.edited or usual.get(each.usual_id) != each.enabled]
