@@ -148,10 +148,11 @@ def _apply_config(tuner: Any, snapshot: Snapshot, keywords: set[str]) -> Snapsho
     if not config.pre_hook:
         return snapshot
 
-    snapshot = snapshot.copied()
-    views = snapshot.views()
+    hooked = snapshot.copied()
+    views = hooked.views()
     config.pre_hook(views)  # It may fill an array, or set the block shape of a descriptor.
     descriptors = {
         name: with_base(views[name], old.base) for name, old in values.items() if is_descriptor(old)
     }
-    return replace(snapshot, values={**snapshot.values, **descriptors})
+    # A search binds hundreds of configs, and must not keep a copy of the arrays for each.
+    return replace(hooked.sharing(snapshot), values={**snapshot.values, **descriptors})

@@ -124,6 +124,12 @@ class Snapshot:
     def copied(self) -> Snapshot:
         return replace(self, regions=tuple(map(memory.copied, self.regions)))
 
+    def sharing(self, original: Snapshot) -> Snapshot:
+        """A copy, with the original's regions in place of those that are still equal to them."""
+        pairs = zip(self.regions, original.regions, strict=True)
+        regions = (old if np.array_equal(new.data, old.data) else new for new, old in pairs)
+        return replace(self, regions=tuple(regions))
+
     def views(self, on_their_devices: bool = False) -> dict[str, Any]:
         """The arguments for the user's functions to look at, each array of the kind that was passed."""
 

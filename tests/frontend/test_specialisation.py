@@ -110,6 +110,9 @@ def test_a_configs_hook_shapes_the_descriptors_and_leaves_the_users_alone():
         result = variant.run()
         assert result.ok, result
         np.testing.assert_array_equal(result.outputs["out"], x * 2)
+    first, second = (each.variant.specialisation.inputs for each in (ex, variant))
+    shared = [ours is theirs for ours, theirs in zip(first.regions, second.regions, strict=True)]
+    assert sorted(shared) == [False, True]  # Only what the hook wrote is held once for each config.
     assert descriptors[0].block_shape == [1, 1]
     assert not out.any()
 
