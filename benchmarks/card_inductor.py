@@ -4,6 +4,7 @@ The explorations are compared with the Triton kernels that torch's profiler sees
 their PTX with what Inductor compiled. Then a process with no GPU captures the `output_code.py`.
 """
 
+import difflib
 import json
 import os
 import runpy
@@ -50,6 +51,9 @@ def on_the_gpu(folder):
     subprocess.run(command, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}, check=True)
     offline = list(map(tuple, json.loads(script.with_suffix(".json").read_text())))
     print(f"With no GPU: {len(offline)} explorations, {len(set(offline) & set(shown))} with the same PTX")
+    for name, ptx in set(offline) - set(shown):
+        lines = difflib.unified_diff(dict(shown).get(name, "").split("\n"), ptx.split("\n"), n=0, lineterm="")
+        print(f"  {name} differs:", *list(lines)[2:8], sep="\n    ")
     return same_names and all(ptx in compiled for _, ptx in shown) and set(offline) == set(shown)
 
 

@@ -54,6 +54,12 @@ class Launch:
                 for config in allowed_configs(tuner, self.snapshot.views(), self.keywords)
             ]
 
+    @property
+    def chosen_configs(self) -> list[dict[str, Any]]:
+        """Those that it chose at an earlier launch with such arguments."""
+        tuners, views = filter(is_autotuner, self.decorators), self.snapshot.views()
+        return [config.all_kwargs() for tuner in tuners for config in chosen_configs(tuner, views)]
+
     def bind(self, settings: Mapping[str, Any]) -> Launch:
         """The launch with its decorators applied: one value for each parameter, and a grid of three numbers.
 

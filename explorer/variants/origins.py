@@ -51,6 +51,11 @@ class Origin(ABC):
         """The settings that the kernel's autotuner would try."""
         return []
 
+    @property
+    def chosen_configs(self) -> list[dict[str, Any]]:
+        """Those that it has found fastest."""
+        return []
+
     def written_with(self, settings: Mapping[str, Any]) -> Written:
         return Written()
 
@@ -68,6 +73,10 @@ class FromLaunch(Origin):
     @property
     def configs(self) -> list[dict[str, Any]]:
         return self.launch.configs
+
+    @property
+    def chosen_configs(self) -> list[dict[str, Any]]:
+        return self.launch.chosen_configs
 
     def written_with(self, settings: Mapping[str, Any]) -> Written:
         return Written.of(self.launch, settings)

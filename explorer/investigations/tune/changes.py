@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,14 +11,16 @@ from typing import Any
 from explorer.pipeline import Step
 from explorer.pipeline.changes import replaced_steps
 from explorer.running.compiling import switched_off
+from explorer.targets.base import Option
 from explorer.variants.variant import Variant
 
 # These change how the work is done, and never what is computed.
-_OPTIONS = ("preset", "num_warps", "num_stages", "maxnreg")
+_OPTIONS = ("preset", "num_warps", "num_stages", "num_ctas", "maxnreg")
 
 # What an untried move is expected to do to the time, which decides only what is tried first.
-_REPAIR, _GUESS = 0.5, 0.95
+_REPAIR, _GUESS, _BEATEN = 0.5, 0.95, 1.04
 _FURTHER_DOWN = 0.001  # For each place in a list, so that the kinds of move take turns.
+_FURTHER_OUT = 0.02  # For each of an option's values that is passed over.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,7 @@ class Changes:
 class Move:
     changes: Changes
     hope: float
+    nearer: Move | None = None  # The same option, one value closer to the start's.
 
 
 class Space:
@@ -61,12 +65,7 @@ class Space:
         self.notes = [f"Only the passes after {replacement} were searched."] * bool(replaced)
         configs = start.origin.configs
         self._together = {name for config in configs for name in config} - {*_OPTIONS, *lists}
-        kinds = [] if replaced else [*self._settings(start, lists), [Changes(config) for config in configs]]
-        self.moves = [
-            Move(changes, _REPAIR if "preset" in changes.settings else _GUESS + _FURTHER_DOWN * place)
-            for kind in kinds
-            for place, changes in enumerate(kind)
-        ]
+        self.moves = [] if replaced else [*self._settings(start, lists), *self._configs(start)]
         off = switched_off(start.replayed.pipeline, start.baseline.pipeline)
         free = [
             step
@@ -75,14 +74,21 @@ class Space:
         ]
         self.moves += _switches(free)
 
-    def _settings(self, start: Variant, lists: Mapping[str, Sequence[Any]]) -> Iterator[list[Changes]]:
-        axes = dict(lists)
+    def _settings(self, start: Variant, lists: Mapping[str, Sequence[Any]]) -> Iterator[Move]:
+        for name, values in lists.items():
+            yield from _in_turn(({name: value} for value in values), _REPAIR if name == "preset" else _GUESS)
         for option in (each for each in start.options if each.name in _OPTIONS and each.name not in lists):
             with suppress(ValueError):  # IR with no Python has its number of warps built in.
                 start.origin.check_names(start.target, [option.name])
-                axes[option.name] = _nearest_first(option.choices, self._values[option.name], option.default)
-        for name, values in axes.items():
-            yield [Changes({name: value}) for value in values]
+                yield from _outwards(option, self._values[option.name])
+
+    def _configs(self, start: Variant) -> Iterator[Move]:
+        """An autotuner that has chosen has seen the rest lose, though not beside our other changes."""
+        chosen = start.origin.chosen_configs
+        others = [config for config in start.origin.configs if config not in chosen]
+        others.sort(key=lambda config: len(self.after(Changes(), Move(Changes(config), 1)).settings))
+        yield from _in_turn(chosen, _REPAIR)
+        yield from _in_turn(others, _BEATEN if chosen else _GUESS)
 
     def after(self, changes: Changes, move: Move) -> Changes:
         """What is as it was at the start is no change."""
@@ -99,11 +105,25 @@ class Space:
         return [*alone, *filter(None, [self._together & changes.settings.keys()])]
 
 
-def _nearest_first(choices: Sequence[Any], present: Any, default: Any) -> list[Any]:
-    if isinstance(default, str):  # The other preset is there to be read, and is never faster.
-        return [default]
-    here = choices.index(present) if present and present in choices else len(choices)  # None is no limit.
-    return sorted(choices, key=lambda choice: abs(choices.index(choice) - here))
+def _in_turn(settings: Iterable[Mapping[str, Any]], hope: float) -> Iterator[Move]:
+    return (Move(Changes(each), hope + _FURTHER_DOWN * place) for place, each in enumerate(settings))
+
+
+def _outwards(option: Option, present: Any) -> Iterator[Move]:
+    """Each way from the present value. Far ones are seldom faster, and are the slowest to compile."""
+    if isinstance(option.default, str):  # The other preset is there to be read, and is never faster.
+        yield Move(Changes({option.name: option.default}), _REPAIR)
+        return
+    choices = sorted(option.choices, key=_size)
+    lower = [each for each in reversed(choices) if _size(each) < _size(present)]
+    for values in (lower, [each for each in choices if _size(each) > _size(present)], [present]):
+        move = None
+        for place, value in enumerate(values):
+            yield (move := Move(Changes({option.name: value}), _GUESS + _FURTHER_OUT * place, move))
+
+
+def _size(value: int | None) -> float:
+    return math.inf if value is None else value  # None is no limit.
 
 
 def _switches(steps: Sequence[Step]) -> Iterator[Move]:

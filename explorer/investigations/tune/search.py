@@ -19,7 +19,10 @@ LEAST_GAIN = 0.03  # Less than this comes and goes with where the code lands in 
 _GLANCE = 0.01  # Seconds for one timing.
 _BASES = 8  # How many of the fastest variants are moved on from.
 _HOPELESS = 1.5  # Times the best so far.
-_DID_NOTHING, _FAILED = 1.1, 1.4  # What is expected of a move that has ended so.
+_FAILED = 1.4  # What is expected of a move that has failed once.
+_NO_EFFECT = 0.01  # A move that changes the time by less has only made a copy of its base.
+_COPY = 1.06  # What is expected of such a move elsewhere, and how far back the copy stands as a base.
+_LOSS_COUNTS = 0.1  # A move that lost has an effect, and beside other changes that may be a gain.
 
 
 class Search:
@@ -32,7 +35,8 @@ class Search:
         self.start.is_checked, self.start.ratios = True, [1.0]
         self.tried, self._right_work = {"": self.start}, {_work_of(self.start)}
         self._running: dict[Future[Candidate], tuple[str, Candidate, Move]] = {}
-        self._effects: dict[Move, list[float]] = defaultdict(list)
+        self._effects: dict[Move, list[float | None]] = defaultdict(list)  # None where it failed.
+        self._parents: dict[Candidate, Candidate] = {}
         self._patience = 30.0
         self.timing_seconds = _GLANCE  # What one timing costs, copying included.
         if self._device_is_apart:  # The card takes seconds to wake.
@@ -96,17 +100,26 @@ class Search:
         return bool(self._running)
 
     def _promising(self) -> Iterator[tuple[Changes, Candidate, Move]]:
-        bases = self.ranked()[:_BASES]
-        hopes = [
-            (ratio_of(base) * self._hope(move), base, move) for base in bases for move in self.space.moves
-        ]
-        for hope, base, move in sorted(hopes, key=lambda each: each[0]):
+        bases = sorted(self.ranked(), key=self._standing)[:_BASES]
+        hopes = {move: self._hope(move) for move in self.space.moves}
+        pairs = [(self._standing(base) * hopes[move], base, move) for base in bases for move in hopes]
+        for hope, base, move in sorted(pairs, key=lambda each: each[0]):
             is_idle = move.changes.switches and move.changes.switches.keys() <= base.idle_steps
-            if hope < _HOPELESS * ratio_of(bases[0]) and not is_idle:
+            if hope < _HOPELESS * self._standing(bases[0]) and not is_idle:
                 yield self.space.after(base.changes, move), base, move
 
+    def _standing(self, candidate: Candidate) -> float:
+        """Copies of the leader would otherwise take every place among the bases."""
+        parent = self._parents.get(candidate)
+        is_copy = parent and abs(ratio_of(candidate) / ratio_of(parent) - 1) < _NO_EFFECT
+        return ratio_of(candidate) * (_COPY if is_copy else 1)
+
     def _hope(self, move: Move) -> float:
-        return statistics.geometric_mean(self._effects[move] or [move.hope])
+        if effects := self._effects[move]:
+            return statistics.geometric_mean(map(_promise_of, effects))
+        if move.nearer and (effects := self._effects[move.nearer]):
+            return min(_FAILED if each is None else each for each in effects)
+        return move.hope
 
     def _time_finished(self) -> None:
         ended = {future: self._running.pop(future) for future in list(self._running) if future.done()}
@@ -120,9 +133,11 @@ class Search:
             for candidate, own in zip(timed, seconds, strict=True):
                 candidate.ratios.append(ratio_of(leader) * own / min(before, after))
         for candidate, (_, base, move) in finished.items():
-            unmeasured = _DID_NOTHING if candidate.twin else _FAILED
-            is_timed = candidate.status == "timed"
-            self._effects[move].append(ratio_of(candidate) / ratio_of(base) if is_timed else unmeasured)
+            self._parents[candidate] = base
+            if candidate.status == "timed":
+                self._effects[move].append(ratio_of(candidate) / ratio_of(base))
+            else:
+                self._effects[move].append(1.0 if candidate.twin else None)
 
     def _check_leader(self, time_left: Callable[[], float]) -> None:
         """A block size that skips part of the work is fast, and must not lead the search."""
@@ -146,6 +161,15 @@ class Search:
 
 def ratio_of(candidate: Candidate) -> float:
     return statistics.median(candidate.ratios)
+
+
+def _promise_of(effect: float | None) -> float:
+    """What a move may do to the time of another base, by what it did to one."""
+    if effect is None:
+        return _FAILED
+    if abs(effect - 1) < _NO_EFFECT:
+        return _COPY
+    return effect if effect < 1 else effect**_LOSS_COUNTS
 
 
 def _work_of(candidate: Candidate) -> str:
