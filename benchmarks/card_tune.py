@@ -16,6 +16,7 @@ import os
 import statistics
 import tempfile
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -152,23 +153,30 @@ def measure(name, folder, seconds):
     kernel = with_configs_compiled(kernel, grid, args, kwargs)
     kernel[grid](*args, **kwargs)  # It is tuned as usual.
 
+    # Python must queue a launch while the card clears this, or do_bench times Python. Its own is 256 MiB.
+    swept = torch.empty(2 << 30, dtype=torch.int8, device="cuda").view(torch.int32)
+
     def timings(count):
         launch = functools.partial(kernel[grid], *args, **kwargs)
-        return [triton.testing.do_bench(launch, warmup=5, rep=25, return_mode="median") for _ in range(count)]
+        with holding(triton.runtime.driver.active, "get_empty_cache_for_benchmark", lambda: swept):
+            return [triton.testing.do_bench(launch, 10, 50, return_mode="median") for _ in range(count)]
 
     start = explorer.explore(kernel, "cuda")[grid](*args, **kwargs)
     began = time.perf_counter()
     found = start.tune(seconds)
     took, stock = time.perf_counter() - began, timings(3)
-    with explorer.use(found.best):
-        used = timings(5)
-        assert not found.changes or kernel[grid](*args, **kwargs).asm["ptx"] == found.best.stages["ptx"]
+    with explorer.use(found.best), warnings.catch_warnings(action="error", category=explorer.VariantNotUsed):
+        used, compiled = timings(5), kernel[grid](*args, **kwargs)
+    if found.changes:  # With clusters, Triton 3.6 gives other code at each compile.
+        assert compiled.metadata.num_ctas == found.best.variant.option_values["num_ctas"]
+        assert compiled.metadata.num_ctas > 1 or compiled.asm["ptx"] == found.best.stages["ptx"]
     stock += timings(3)
     gain, noise = statistics.median(stock) / statistics.median(used), max(stock) / min(stock) - 1
     print(
         f"{name:20} {1000 * statistics.median(stock):7.1f} µs  tune says {found.speedup:.3f}×  "
         f"do_bench {gain:.3f}× (±{noise:.1%})  {len(found.tries):3} tries in {took:.1f} s  "
         f"{', '.join(found.changes) or 'no change'}  [{found.reference}]",
+        *(f"\n    {note}" for note in found.notes if not note.startswith("No independent")),
         flush=True,
     )
     return gain

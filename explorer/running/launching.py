@@ -6,7 +6,9 @@ import math
 import re
 import signal
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,13 +19,15 @@ from explorer.ir.source_map import kernel_places
 from explorer.pipeline import Place, Trace
 from explorer.running import serve
 from explorer.running.guards import GuardedInputs, OutsideFill, StrayAccess
-from explorer.running.worker import PATIENCE, WorkerLost, compilers
+from explorer.running.worker import PATIENCE, WorkerLost, WorkerPool, compilers
 from explorer.targets.base import LaunchError, Target
 
 _SLOW = 0.5  # A launch that takes longer than this is not repeated just to be timed warm.
 # %sum = scf.for %k = %c0 to %n step %c1 iter_args(%total = %zeros)
 _LOOP = re.compile(r'\s*(?:%[^=]*= )?"?(scf\.while|tt\.atomic_poll|scf\.for)\b')
 _LOOP_NAMES = {"scf.while": "the while loop", "tt.atomic_poll": "the poll", "scf.for": "the for loop"}
+
+_pool = ContextVar("pool", default=compilers)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def launch(
     """Launch once on copies of the inputs. With a `budget`, then repeat for that many seconds, to time it."""
     try:
         job = (target.as_configured(program), program, trace.outline(), inputs, timeout, budget, outside)
-        reply = compilers.call(_launch, *job, fragile=not target.shares_host_memory)
+        reply = _pool.get().call(_launch, *job, fragile=not target.shares_host_memory)
     except WorkerLost as lost:
         hints: dict[int | None, str] = {
             signal.SIGILL: "Was the code made for another CPU?",
@@ -76,6 +80,15 @@ def launch(
         )
     written, samples = reply.value
     return LaunchResult(written, samples, reply.printed)
+
+
+@contextmanager
+def launching_in(pool: WorkerPool) -> Iterator[None]:
+    token = _pool.set(pool)
+    try:
+        yield
+    finally:
+        _pool.reset(token)
 
 
 def _name_loops(program: Program, trace: Trace) -> tuple[str, Place | None]:

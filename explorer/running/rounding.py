@@ -13,13 +13,11 @@ import numpy as np
 
 from explorer.frontend.arguments import Array, Inputs
 from explorer.frontend.program import Program
-from explorer.ir import dataflow
 from explorer.ir.dataflow import Operation, Value, reached
 from explorer.pipeline import Trace
-from explorer.running import compiling
 from explorer.running.comparing import TOLERANCES, seems_rounded_to, usual_rtol
+from explorer.running.pointers import Pointers, module_of
 from explorer.targets.base import Target
-from explorer.triton_adapter.generic import to_generic
 
 _DTYPES = {
     **{"f64": "float64", "f32": "float32", "f16": "float16", "bf16": "bfloat16"},
@@ -61,10 +59,9 @@ def roundings(
     target: Target, program: Program, ttir: str, trace: Trace, inputs: Inputs
 ) -> dict[str, list[Rounding]]:
     """Each array's, its own type's first. `ttir` is that of the kernel as written, with its calls inlined."""
-    generic = compiling.execute(to_generic, ttir, program.knobs).text if ttir else ""
     uses_tf32 = target.uses_tf32(program, trace)
-    if generic:
-        found = _Kernel(_read(generic), inputs, uses_tf32, target.sums_in_order(trace)).roundings()
+    if module := module_of(program, ttir):
+        found = _Kernel(module, inputs, uses_tf32, target.sums_in_order(trace)).roundings()
     else:  # Gluon has no TTIR, so its arguments stand for the types that it rounds to.
         used = [array.dtype for array in inputs.arrays] + ["tf32"] * uses_tf32
         found = {array.name: [Rounding(usual_rtol(array.dtype, used))] for array in inputs.arrays}
@@ -90,24 +87,17 @@ def loosest(causes: list[Rounding]) -> Rounding:
     return max(causes, key=lambda rounding: rounding.rtol)
 
 
-_read = functools.lru_cache(maxsize=16)(dataflow.read_module)
-
-
 class _Kernel:
     def __init__(self, module: Operation, inputs: Inputs, uses_tf32: bool, sums_in_order: bool) -> None:
         self._inputs, self._uses_tf32, self._sums_in_order = inputs, uses_tf32, sums_in_order
-        self._operations = list(module.walk())
-        functions = (each for each in self._operations if each.name == "tt.func")
-        entry = next(each for each in functions if 'visibility = "private"' not in each.attributes)
-        parameters = entry.arguments[0]
-        pointers = (parameter for parameter in parameters if parameter.is_pointer)
-        self._arrays = dict(zip(pointers, inputs.arrays, strict=False))
+        self._pointers = Pointers(module, inputs)
+        self._operations, parameters = self._pointers.operations, self._pointers.parameters
         # A descriptor takes several parameters, and the scalars' places are then not known.
         is_plain = len(parameters) == len(inputs.arguments)
         self._passed = dict(zip(parameters, inputs.arguments, strict=True)) if is_plain else {}
         self._writers: dict[str, list[Operation]] = defaultdict(list)
         for operation in (each for each in self._operations if each.name.startswith(_WRITING)):
-            for name in self._arrays_behind(operation.operands[0]):
+            for name in self._pointers.arrays_behind(operation.operands[0]):
                 self._writers[name].append(operation)
         self._carried = dict(self._accumulations())
 
@@ -118,12 +108,6 @@ class _Kernel:
             for array in self._inputs.arrays
         }
 
-    def _arrays_behind(self, pointer: Value) -> list[str]:
-        """All of them, for a pointer that comes from a table."""
-        origins = reached([pointer], lambda value: (each for each in value.sources if each.is_pointer))
-        arrays = [self._arrays[each] for each in origins if each in self._arrays]
-        return [array.name for array in arrays or self._inputs.arrays]
-
     def _stored_in(self, name: str) -> list[Value]:
         return [value for writer in self._writers[name] for value in writer.operands[1:]]
 
@@ -133,7 +117,7 @@ class _Kernel:
             return
         yield from value.sources
         if value.operation and value.operation.name.startswith(_READING):
-            for name in self._arrays_behind(value.operation.operands[0]):
+            for name in self._pointers.arrays_behind(value.operation.operands[0]):
                 yield from self._stored_in(name)
 
     def _roundings_behind(self, stored: tuple[Value, ...]) -> list[Rounding]:

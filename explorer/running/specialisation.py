@@ -100,9 +100,13 @@ class Specialisation:
     def roundings(self, trace: Trace) -> dict[str, list[Rounding]]:
         """From the kernel as written, so that a pass or an edit that loses precision is found wrong."""
         assert self.inputs
+        return roundings(self.target, self.program, self.usual_ttir, trace, self.inputs)
+
+    @property
+    def usual_ttir(self) -> str:
+        """With its calls inlined. Empty if the program starts at a later stage."""
         first = Pipeline(tuple(step for step in self.baseline.pipeline.steps if step.stage == "ttir"))
-        ttir = self.compile(first).stages.get("ttir", "")
-        return roundings(self.target, self.program, ttir, trace, self.inputs)
+        return self.compile(first).stages.get("ttir", "")
 
     def resources(self, trace: Trace) -> dict[str, Any]:
         return {} if trace.error else ask(self.target.resources, self.program, trace.outline())

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from explorer.frontend.arguments import Inputs
 from explorer.pipeline import Knobs
 from explorer.running import serve
 from explorer.running.guards import GuardedInputs
+from explorer.running.launching import launching_in
 from explorer.running.worker import WorkerLost, WorkerPool
 from explorer.targets.base import PlacedInputs, Timer
 
@@ -35,6 +37,10 @@ class Stopwatch:
 
     def __exit__(self, *_: object) -> None:
         _timers.close()
+
+    def launching(self) -> AbstractContextManager[None]:
+        """In this block its worker makes every launch. Any other would first have to wake the card."""
+        return launching_in(_timers)
 
     def time_each(
         self, contenders: Sequence[Contender], written: tuple[int, ...], budget: float, timeout: float

@@ -102,6 +102,41 @@ def test_a_fast_wrong_variant_does_not_win(clock, monkeypatch, reference):
 
 
 @triton.jit
+def copy(x, out, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + i, i < n), i < n)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.bool_])
+def test_outputs_that_hold_the_answer_already_do_not_hide_skipped_work(clock, dtype):
+    clock(lambda phrases: 0.1 if "BLOCK=16" in phrases else 0.5 if "BLOCK=32" in phrases else 1.0)
+    x = np.ones(20, dtype)
+    out = np.concatenate([x, np.zeros(5, dtype)])  # As an earlier launch left it. Its end is never stored to.
+    found = explorer.explore(copy, expect={"out": out})[(1,)](x, out, 20, BLOCK=64).tune(600, BLOCK=[16, 32])
+    assert found.changes == ("BLOCK=32",) and "changed no array" not in str(found)
+    assert {each.changes: each.status for each in found.tries}["BLOCK=16",] == "wrong"
+
+
+def test_a_launch_in_place_that_changes_nothing_is_refused(clock):
+    clock(lambda phrases: 1.0)
+    x = kernels.normal(20)
+    with pytest.raises(ValueError, match="do not hold the answer yet"):
+        explorer.explore(copy)[(1,)](x, x, 20, BLOCK=64).tune(600)
+
+
+@triton.jit
+def copy_through(x, scratch, out):
+    tl.store(scratch, tl.load(x))
+    tl.store(out, tl.load(scratch))
+
+
+def test_an_array_whose_stores_cannot_be_seen_is_named(clock):
+    clock(lambda phrases: 1.0)
+    found = explorer.explore(copy_through)[(1,)](*(np.ones(1, np.float32) for _ in range(3))).tune(600)
+    assert "The launch left scratch unchanged" in str(found)
+
+
+@triton.jit
 def copy_unmasked(x, out, n, BLOCK: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.store(out + i, tl.load(x + i), i < n)
@@ -171,6 +206,20 @@ def test_only_optimisations_are_ever_switched():
     switched = {step for move in changes.Space(variant, {}).moves for step in move.changes.switches}
     assert "tritongpu-coalesce#1" in switched
     assert all(step.optimisation and not step.warning for step in map(variant.pipeline.one, switched))
+
+
+@pytest.mark.parametrize("is_tuned", [False, True])
+def test_near_values_go_first_and_configs_that_the_autotuner_has_seen_lose_go_last(is_tuned):
+    tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (32, 64)], ["n"])(copy)
+    x = kernels.normal(20)
+    if is_tuned:
+        with explorer.use_cpu():
+            tuned[(1,)](x, 0 * x, 20)
+    variant = explorer.explore(tuned, "cuda:90")[(1,)](x, 0 * x, 20).variant
+    hopes = {str(move.changes).partition(", ")[0]: move.hope for move in changes.Space(variant, {}).moves}
+    assert hopes["num_warps=8"] == hopes["num_warps=2"] < hopes["num_warps=16"] < hopes["num_warps=32"]
+    other = f"BLOCK={96 - variant.specialisation.constexprs['BLOCK']}"
+    assert (hopes[other] > hopes["num_warps=32"]) == is_tuned
 
 
 @pytest.mark.versions

@@ -22,6 +22,7 @@ from explorer.running import jobs
 from explorer.running.references import Answer, Computed
 from explorer.running.specialisation import TIMEOUT, check_seconds
 from explorer.running.timing import Stopwatch
+from explorer.targets.gpu import roles
 from explorer.variants.variant import Variant
 
 __all__ = ["Try", "Tuning", "tune"]
@@ -29,6 +30,10 @@ __all__ = ["Try", "Tuning", "tune"]
 _SECONDS = Input("seconds", "how long to search for; 60 by default", float, field="text")
 _VALUES = Input("values", "more to try, such as BLOCK=64,128", read_lists, many=True, field="settings")
 _FOR_THE_REFERENCE = 0.2  # Of the time. A slower interpreter is done without.
+_UNREPEATABLE = (
+    "This Triton lays out a cluster a little differently at each compile, so a later launch has these "
+    "settings but not always the very code that was checked."
+)
 
 
 @investigation("Tune", Question.FASTER, "Find the fastest", [_SECONDS, _VALUES, TIME_LIMIT])
@@ -62,7 +67,7 @@ def tune(
             Stopwatch(variant.program.knobs) as stopwatch,
             _asking_reference(variant, _FOR_THE_REFERENCE * seconds) as answer,
         ):
-            judge = Judge(variant, answer, timeout)
+            judge = Judge(variant, answer, stopwatch, timeout)
             if variant.target.shares_host_memory:  # Its work would disturb the timings.
                 judge.check_start()
             search = Search(variant, space, builder, judge, stopwatch)
@@ -116,6 +121,8 @@ def _describe(
     notes = ["The search was stopped."] * was_stopped
     if has_won and not is_pruned:
         notes.append("It was not timed without each change, so it may hold a needless one.")
+    if has_won and winner.variant and winner.variant.option_values.get("num_ctas", 1) > 1:
+        notes += [_UNREPEATABLE] * any(step.name == roles.UNREPEATABLE for step in pipeline.steps)
     notes += [*search.space.notes, *judge.notes]
     notes += [step.warning for step in pipeline.steps if step.warning and not step.enabled]
     ranked = search.ranked()

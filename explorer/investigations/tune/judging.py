@@ -5,16 +5,16 @@ from __future__ import annotations
 import functools
 import re
 import time
-from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import replace
 
-import numpy as np
-
+from explorer.frontend.arguments import Inputs
 from explorer.investigations.run import RunResult, check
+from explorer.investigations.tune.stale import Spoiler, Written
 from explorer.pipeline import Place
 from explorer.running import launching
 from explorer.running.references import Answer, Given
+from explorer.running.timing import Stopwatch
 from explorer.variants.variant import Variant
 
 UNTOUCHED = "the untouched variant's outputs"
@@ -35,21 +35,35 @@ class Judge:
     `answer` is that reference at work.
     """
 
-    def __init__(self, start: Variant, answer: Future[Answer], timeout: float) -> None:
-        self._start, self._reference, self._timeout = start, answer, timeout
+    def __init__(self, start: Variant, answer: Future[Answer], stopwatch: Stopwatch, timeout: float) -> None:
+        self._start, self._reference, self._stopwatch, self._timeout = start, answer, stopwatch, timeout
         self.seconds = 0.0  # About what a check takes.
         self.notes: list[str] = []
         self._first: RunResult | None = None
 
     @functools.cached_property
-    def written(self) -> Mapping[int, np.ndarray]:
-        """What the start writes, by region. Raises ValueError if it fails."""
-        start, inputs = self._start, self._start.specialisation.inputs
-        assert inputs
-        launched = launching.launch(start.target, start.program, start.compile(), inputs, self._timeout)
+    def written(self) -> Written:
+        """What the start writes. Raises ValueError if it fails."""
+        assert self._start.specialisation.inputs
+        return self._launch(self._start.specialisation.inputs)
+
+    def _launch(self, inputs: Inputs) -> Written:
+        start = self._start
+        with self._stopwatch.launching():
+            launched = launching.launch(start.target, start.program, start.compile(), inputs, self._timeout)
         if launched.error:
             raise ValueError(f"There is nothing to tune, because the run failed. {launched.error}")
         return launched.written
+
+    @functools.cached_property
+    def _spoiler(self) -> Spoiler:
+        spoiler = Spoiler.of(self._start.specialisation, self.written, self._launch)
+        if not (self.written or spoiler.stored):
+            raise ValueError(
+                "The launch changes no array, so a variant that skipped work would look right. "
+                "Explore it with arrays that do not hold the answer yet."
+            )
+        return spoiler
 
     @property
     def has_reference(self) -> bool:
@@ -76,14 +90,19 @@ class Judge:
             if not first.ok:
                 raise ValueError(f"Make it right before making it fast. {first.message}")
             self.notes += [f"Warning, as before tuning: {warning}" for warning in first.warnings]
+            if unseen := ", ".join(self._spoiler.unseen):
+                self.notes.append(f"The launch left {unseen} unchanged, so a skipped store would not show.")
             # `expect` may name only some of the outputs. The others must stay as they were.
             rest = {name: first.outputs[name] for name in first.not_compared}
             self._first, self._answer = first, replace(self._answer, arrays={**self._answer.arrays, **rest})
         return self._first
 
     def _check(self, variant: Variant) -> RunResult:
-        held = replace(variant.specialisation, reference=Given(self._answer), as_written=None)
-        return check(held, variant.compile(), timeout=self._timeout, budget=0.0)
+        assert variant.specialisation.inputs
+        inputs, trace = self._spoiler.spoil(variant.specialisation.inputs), variant.compile()
+        held = replace(variant.specialisation, inputs=inputs, reference=Given(self._answer), as_written=None)
+        with self._stopwatch.launching():
+            return check(held, trace, timeout=self._timeout, budget=0.0)
 
     def objection(self, variant: Variant) -> str | None:
         known = set(_kinds_of_warning(self.check_start()).values())

@@ -104,6 +104,9 @@ LOWERINGS = {
     "tritongpu-global-scratch-memory-allocation",
 }
 
+# With clusters, this gives other layouts from one run to the next, for the same input.
+UNREPEATABLE = "triton-nvidia-gpu-plan-cta"
+
 # %3 = tt.dot %0, %1, %2 : tensor<64x32xf16> * tensor<32x64xf16> -> tensor<64x64xf32>
 # In a reproducer's TTGIR, a layout follows each element type.
 _DOT_TYPES = re.compile(r"tt\.dot .* : tensor<[\dx]+(\w+).* -> tensor<[\dx]+(\w+)")
