@@ -147,19 +147,18 @@ def with_configs_compiled(kernel, grid, args, kwargs):
 
 
 def measure(name, folder, seconds):
+    # Python must queue a launch while the card clears this, or do_bench times Python. Its own is 256 MiB.
+    swept = torch.empty(1 << 29, dtype=torch.int32, device="cuda")
+    triton.runtime.driver.active.get_empty_cache_for_benchmark = lambda: swept
     workload, function = KERNELS[name]
     kernel, grid, args, kwargs = launches_of(workload, folder)[function]
     kwargs = dict(kwargs)
     kernel = with_configs_compiled(kernel, grid, args, kwargs)
     kernel[grid](*args, **kwargs)  # It is tuned as usual.
 
-    # Python must queue a launch while the card clears this, or do_bench times Python. Its own is 256 MiB.
-    swept = torch.empty(2 << 30, dtype=torch.int8, device="cuda").view(torch.int32)
-
     def timings(count):
         launch = functools.partial(kernel[grid], *args, **kwargs)
-        with holding(triton.runtime.driver.active, "get_empty_cache_for_benchmark", lambda: swept):
-            return [triton.testing.do_bench(launch, 10, 50, return_mode="median") for _ in range(count)]
+        return [triton.testing.do_bench(launch, 10, 50, return_mode="median") for _ in range(count)]
 
     start = explorer.explore(kernel, "cuda")[grid](*args, **kwargs)
     began = time.perf_counter()
