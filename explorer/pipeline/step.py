@@ -62,7 +62,7 @@ class Step:
     optimisation: bool = False  # The code is right without it, so bisecting may leave it out.
     warning: str = ""  # What silently goes wrong when it is off.
     id: str = ""  # `name#k`, given by `Pipeline.of`.
-    usual_id: str = ""  # Its id before any insert or move, which renumbers it. An inserted step has none.
+    usual_id: str = ""  # Its id before others were inserted or moved. Empty if it is `inserted` itself.
     inserted: bool = False  # A user put it here, or moved it here.
     edit: str | None = field(default=None, repr=False)  # The user's text, in place of what the action makes.
     knobs: Knobs | None = None  # What it runs under. None is whatever is set at the time.

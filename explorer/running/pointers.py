@@ -11,8 +11,7 @@ from explorer.ir.dataflow import Operation, Value, reached
 from explorer.running import compiling
 from explorer.triton_adapter.generic import to_generic
 
-_STORING = ("tt.store", "tt.descriptor_store", "tt.descriptor_scatter")
-_HANDING_ON = ("scf.", "cf.", "tt.call", "tt.return")
+_WRITING = ("tt.store", "tt.atomic_", "tt.descriptor_store", "tt.descriptor_scatter", "tt.descriptor_reduce")
 
 _read = functools.lru_cache(maxsize=16)(dataflow.read_module)
 
@@ -32,18 +31,15 @@ class Pointers:
         pointers = (parameter for parameter in self.parameters if parameter.is_pointer)
         self._arrays = dict(zip(pointers, inputs.arrays, strict=False))
 
-    def arrays_behind(self, pointer: Value) -> list[str]:
-        """All of them, for a pointer that comes from a table."""
-        origins = reached([pointer], lambda value: (each for each in value.sources if each.is_pointer))
-        arrays = [self._arrays[each] for each in origins if each in self._arrays]
-        return [array.name for array in arrays or self._inputs.arrays]
+    @property
+    def writers(self) -> list[Operation]:
+        return [each for each in self.operations if each.name.startswith(_WRITING)]
 
-    def stored_and_used(self) -> tuple[set[str], set[str]]:
-        """The arrays that plain stores go to, and those that the kernel may use in any other way."""
-        stored, used = set[str](), set[str]()
-        for operation in (each for each in self.operations if not each.name.startswith(_HANDING_ON)):
-            is_arithmetic = operation.name != "tt.load" and any(each.is_pointer for each in operation.results)
-            for pointer in (each for each in operation.operands if each.is_pointer and not is_arithmetic):
-                is_target = operation.name in _STORING and pointer is operation.operands[0]
-                (stored if is_target else used).update(self.arrays_behind(pointer))
-        return stored, used
+    def arguments_behind(self, pointer: Value) -> list[str]:
+        """None, for a pointer that comes from a table."""
+        origins = reached([pointer], lambda value: (each for each in value.sources if each.is_pointer))
+        return [self._arrays[each].name for each in origins if each in self._arrays]
+
+    def arrays_behind(self, pointer: Value) -> list[str]:
+        """All that it may point into."""
+        return self.arguments_behind(pointer) or [array.name for array in self._inputs.arrays]

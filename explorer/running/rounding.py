@@ -32,7 +32,6 @@ _INEXACT = (
 )
 _EXACT = ("math.absf", "math.floor", "math.ceil")
 _READING = ("tt.load", "tt.atomic_", "tt.descriptor_load", "tt.descriptor_gather")
-_WRITING = ("tt.store", "tt.atomic_", "tt.descriptor_store", "tt.descriptor_scatter", "tt.descriptor_reduce")
 _INTEGER_OPERATIONS: dict[str, Callable[..., int]] = {
     **{"arith.addi": operator.add, "arith.subi": operator.sub, "arith.muli": operator.mul},
     **{"arith.minsi": min, "arith.maxsi": max, "arith.divsi": lambda a, b: a // (b or 1)},
@@ -96,7 +95,7 @@ class _Kernel:
         is_plain = len(parameters) == len(inputs.arguments)
         self._passed = dict(zip(parameters, inputs.arguments, strict=True)) if is_plain else {}
         self._writers: dict[str, list[Operation]] = defaultdict(list)
-        for operation in (each for each in self._operations if each.name.startswith(_WRITING)):
+        for operation in self._pointers.writers:
             for name in self._pointers.arrays_behind(operation.operands[0]):
                 self._writers[name].append(operation)
         self._carried = dict(self._accumulations())

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 import explorer
 from explorer import targets
 from explorer.cli import main
 from explorer.frontend.program import Program
-from explorer.investigations.tune import changes, search
+from explorer.investigations.tune import changes, search, stale
 from explorer.running import references
 from explorer.targets.gpu import cards, driver, roles
 from explorer.triton_adapter.actions import Passes
@@ -113,27 +114,52 @@ def test_outputs_that_hold_the_answer_already_do_not_hide_skipped_work(clock, dt
     x = np.ones(20, dtype)
     out = np.concatenate([x, np.zeros(5, dtype)])  # As an earlier launch left it. Its end is never stored to.
     found = explorer.explore(copy, expect={"out": out})[(1,)](x, out, 20, BLOCK=64).tune(600, BLOCK=[16, 32])
-    assert found.changes == ("BLOCK=32",) and "changed no array" not in str(found)
+    assert found.changes == ("BLOCK=32",) and "on zeroed outputs" in str(found)
     assert {each.changes: each.status for each in found.tries}["BLOCK=16",] == "wrong"
 
 
-def test_a_launch_in_place_that_changes_nothing_is_refused(clock):
-    clock(lambda phrases: 1.0)
+@triton.jit
+def largest(x, out, count, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.atomic_max(out, tl.max(tl.load(x + i, i < n, 0)))
+    tl.store(count, n)
+
+
+def test_nor_does_an_answer_that_atomics_left(clock):
+    clock(lambda phrases: 0.1 if "BLOCK=16" in phrases else 1.0)
+    ex = explorer.explore(largest)[(1,)](np.arange(20), np.array([19]), np.array([0]), 20, BLOCK=32)
+    assert ex.tune(600, BLOCK=[16]).best is ex
+
+
+def test_nor_does_one_that_was_rounded_otherwise(clock):
+    clock(lambda phrases: 0.1 if "BLOCK=16" in phrases else 1.0)
     x = kernels.normal(20)
-    with pytest.raises(ValueError, match="do not hold the answer yet"):
-        explorer.explore(copy)[(1,)](x, x, 20, BLOCK=64).tune(600)
+    ex = explorer.explore(copy)[(1,)](x, np.nextafter(x, np.float32(9)), 20, BLOCK=32)
+    assert ex.tune(600, BLOCK=[16]).best is ex
+
+
+def test_where_no_write_can_be_seen_no_other_constexpr_wins(clock):
+    clock(lambda phrases: 0.1 if "BLOCK=16" in phrases else 1.0)
+    x = kernels.normal(20)
+    found = explorer.explore(copy)[(1,)](x, x, 20, BLOCK=64).tune(600, BLOCK=[16])
+    assert not found.changes and "No launch here changes out" in str(found) and " unchecked" in str(found)
 
 
 @triton.jit
-def copy_through(x, scratch, out):
-    tl.store(scratch, tl.load(x))
-    tl.store(out, tl.load(scratch))
+def total(x, out, SPLIT: tl.constexpr):
+    part = tl.sum(tl.load(x + tl.program_id(0) * (64 // SPLIT) + tl.arange(0, 64 // SPLIT)))
+    if SPLIT == 1:
+        tl.store(out, part)
+    else:
+        tl.atomic_add(out, part)
 
 
-def test_an_array_whose_stores_cannot_be_seen_is_named(clock):
-    clock(lambda phrases: 1.0)
-    found = explorer.explore(copy_through)[(1,)](*(np.ones(1, np.float32) for _ in range(3))).tune(600)
-    assert "The launch left scratch unchanged" in str(found)
+@pytest.mark.parametrize("held", [0, 64])
+def test_a_config_that_adds_to_what_its_hook_has_zeroed_can_win(clock, held):
+    clock(lambda phrases: 0.5 if "SPLIT=4" in phrases else 1.0)
+    configs = [triton.Config({"SPLIT": 1}), triton.Config({"SPLIT": 4}, pre_hook=lambda a: a["out"].fill(0))]
+    launch = explorer.explore(triton.autotune(configs, [])(total))[lambda meta: (meta["SPLIT"],)]
+    assert launch(np.ones(64, np.float32), np.float32([held])).tune(600).changes == ("SPLIT=4",)
 
 
 @triton.jit
@@ -208,6 +234,33 @@ def test_only_optimisations_are_ever_switched():
     assert all(step.optimisation and not step.warning for step in map(variant.pipeline.one, switched))
 
 
+@triton.jit(noinline=True)
+def put(pointer):
+    tl.store(pointer, 1.0)
+
+
+@triton.jit
+def write_each_way(tiles, out, walked, called, counted, table, idle, n):
+    for _ in range(n):
+        tl.store(walked, tl.load(idle))
+        walked += 1
+    put(called)
+    tl.atomic_add(counted, 1.0)
+    tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 1.0)
+    out.store([0], tiles.load([0]))
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize("target", ["cuda:80", "cuda:90"])
+def test_writes_are_followed_through_loops_calls_and_descriptors(target):
+    import torch
+
+    descriptors = (TensorDescriptor.from_tensor(torch.zeros(16), [16]) for _ in range(2))
+    arrays = (np.zeros(4, dtype) for dtype in "fffqf")
+    start = explorer.explore(write_each_way, target)[(1,)](*descriptors, *arrays, 4).variant.specialisation
+    assert stale.arrays_written_by(start) == {"out", "walked", "called", "counted"}
+
+
 @pytest.mark.parametrize("is_tuned", [False, True])
 def test_near_values_go_first_and_configs_that_the_autotuner_has_seen_lose_go_last(is_tuned):
     tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (32, 64)], ["n"])(copy)
@@ -220,6 +273,12 @@ def test_near_values_go_first_and_configs_that_the_autotuner_has_seen_lose_go_la
     assert hopes["num_warps=8"] == hopes["num_warps=2"] < hopes["num_warps=16"] < hopes["num_warps=32"]
     other = f"BLOCK={96 - variant.specialisation.constexprs['BLOCK']}"
     assert (hopes[other] > hopes["num_warps=32"]) == is_tuned
+
+
+@pytest.mark.parametrize("target", ["cuda:80", "cuda:90", "hip:gfx942"])
+def test_clusters_are_searched_where_the_card_has_them(target):
+    moves = changes.Space(explored("add", target).variant, {}).moves
+    assert any("num_ctas" in move.changes.settings for move in moves) == (target == "cuda:90")
 
 
 @pytest.mark.versions

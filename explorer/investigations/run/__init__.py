@@ -12,7 +12,7 @@ from explorer.running import compiling
 from explorer.running.specialisation import TIMEOUT
 from explorer.variants.variant import Variant
 
-__all__ = ["SIGNS", "RunResult", "check", "run", "run_variant"]
+__all__ = ["SIGNS", "RunResult", "check", "run", "run_variant", "warnings_of_steps"]
 
 
 @investigation("Result", Question.RIGHT, "Run", [RTOL, ATOL, TIME_LIMIT])
@@ -23,7 +23,7 @@ def run(
     return run_variant(variant, rtol, atol, timeout)
 
 
-def _warnings_of_steps(variant: Variant) -> list[str]:
+def warnings_of_steps(variant: Variant) -> list[str]:
     """What a preset leaves off is safe, until something else is switched on."""
     pipeline, usual = variant.pipeline, variant.specialisation.baseline.pipeline
     off, has_more = compiling.switched_off(pipeline, usual), compiling.switched_on(pipeline, usual)
@@ -42,7 +42,7 @@ def run_variant(
         runs_on_cpu = bool(specialisation.inputs) and not variant.target.shares_host_memory
         return replace(result, cannot_run=True, runs_on_cpu=runs_on_cpu)
     hints = quote_cell_lines(variant, [result.place, *result.warning_places])
-    hints += _warnings_of_steps(variant)
+    hints += warnings_of_steps(variant)
     if result.verdict in ("match", "unchecked"):
         hints += variant.replayed.notes
     else:

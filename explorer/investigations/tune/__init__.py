@@ -11,6 +11,7 @@ from typing import Any
 
 from explorer.investigations.base import TIME_LIMIT, Input, Question, investigation
 from explorer.investigations.left_out import passes_left_out
+from explorer.investigations.run import warnings_of_steps
 from explorer.investigations.sweep import lists_of, read_lists
 from explorer.investigations.tune import final
 from explorer.investigations.tune.candidates import Candidate, building
@@ -122,9 +123,9 @@ def _describe(
     if has_won and not is_pruned:
         notes.append("It was not timed without each change, so it may hold a needless one.")
     if has_won and winner.variant and winner.variant.option_values.get("num_ctas", 1) > 1:
-        notes += [_UNREPEATABLE] * any(step.name == roles.UNREPEATABLE for step in pipeline.steps)
+        notes += [_UNREPEATABLE] * any(step.name in roles.UNREPEATABLE for step in pipeline.steps)
     notes += [*search.space.notes, *judge.notes]
-    notes += [step.warning for step in pipeline.steps if step.warning and not step.enabled]
+    notes += filter(None, warnings_of_steps(winner.variant if has_won and winner.variant else start))
     ranked = search.ranked()
     others = (each for each in search.tried.values() if each not in ranked)
     tries = tuple(

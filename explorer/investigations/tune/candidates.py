@@ -28,13 +28,13 @@ _MOST_WORKERS = 16  # Each holds some 300 MiB.
 
 @dataclass(eq=False)
 class Candidate:
-    """`status` is "timed", "same code", "does not fit", "fails" or "wrong", and `message` says why."""
+    """`status` is "timed", "same code", "does not fit", "fails", "wrong" or "unchecked"."""
 
     changes: Changes
     variant: Variant | None = None
     contender: Contender | None = None
     status: str = "timed"
-    message: str = ""
+    message: str = ""  # Why it has that status.
     twin: Candidate | None = None  # The earlier one that has the same code.
     idle_steps: frozenset[str] = frozenset()  # These are on and change nothing, so it is the same without.
     compile_seconds: float = 0.0

@@ -78,24 +78,32 @@ class Space:
         for name, values in lists.items():
             yield from _in_turn(({name: value} for value in values), _REPAIR if name == "preset" else _GUESS)
         for option in (each for each in start.options if each.name in _OPTIONS and each.name not in lists):
-            with suppress(ValueError):  # IR with no Python has its number of warps built in.
+            # IR with no Python has its number of warps built in, and not every card has clusters.
+            with suppress(ValueError):
                 start.origin.check_names(start.target, [option.name])
+                if option.name == "num_ctas":
+                    start.with_settings({"num_ctas": 2})
                 yield from _outwards(option, self._values[option.name])
 
     def _configs(self, start: Variant) -> Iterator[Move]:
         """An autotuner that has chosen has seen the rest lose, though not beside our other changes."""
         chosen = start.origin.chosen_configs
         others = [config for config in start.origin.configs if config not in chosen]
-        others.sort(key=lambda config: len(self.after(Changes(), Move(Changes(config), 1)).settings))
+        others.sort(key=lambda config: len(self._differing(config)))
         yield from _in_turn(chosen, _REPAIR)
         yield from _in_turn(others, _BEATEN if chosen else _GUESS)
+
+    def _differing(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            name: value for name, value in settings.items() if repr(value) != repr(self._values.get(name))
+        }
 
     def after(self, changes: Changes, move: Move) -> Changes:
         """What is as it was at the start is no change."""
         settings = {**changes.settings, **move.changes.settings}
         switches = {**changes.switches, **move.changes.switches}
         return Changes(
-            {name: value for name, value in settings.items() if repr(value) != repr(self._values.get(name))},
+            self._differing(settings),
             {step: enabled for step, enabled in switches.items() if enabled != self._steps[step].enabled},
         )
 
@@ -116,7 +124,8 @@ def _outwards(option: Option, present: Any) -> Iterator[Move]:
         return
     choices = sorted(option.choices, key=_size)
     lower = [each for each in reversed(choices) if _size(each) < _size(present)]
-    for values in (lower, [each for each in choices if _size(each) > _size(present)], [present]):
+    higher = [each for each in choices if _size(each) > _size(present)]
+    for values in (lower, higher, [present]):  # A config may have taken a variant away from the present one.
         move = None
         for place, value in enumerate(values):
             yield (move := Move(Changes({option.name: value}), _GUESS + _FURTHER_OUT * place, move))

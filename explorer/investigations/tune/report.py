@@ -35,11 +35,11 @@ def use_code(expression: str, kernel: str) -> str:
 
 @dataclass(frozen=True)
 class Try:
-    """`status` is "timed", "same code", "does not fit", "fails" or "wrong". `speedup` is from a glance."""
+    """`status` is "timed", "same code", "does not fit", "fails", "wrong" or "unchecked"."""
 
     changes: tuple[str, ...]
     status: str
-    speedup: float | None = None
+    speedup: float | None = None  # From a glance.
     message: str = ""
 
 

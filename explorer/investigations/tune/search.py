@@ -153,6 +153,8 @@ class Search:
             assert candidate.variant
             if objection := self.judge.objection(candidate.variant):
                 candidate.refuse("wrong", objection)
+            elif not self.judge.sees_work and _work_of(candidate) not in self._right_work:
+                candidate.refuse("unchecked", "The launch changes no array, so skipped work would not show.")
             else:
                 self._right_work.add(_work_of(candidate))
             candidate.is_checked = True

@@ -105,7 +105,7 @@ LOWERINGS = {
 }
 
 # With clusters, this gives other layouts from one run to the next, for the same input.
-UNREPEATABLE = "triton-nvidia-gpu-plan-cta"
+UNREPEATABLE = {"triton-nvidia-gpu-plan-cta"}
 
 # %3 = tt.dot %0, %1, %2 : tensor<64x32xf16> * tensor<32x64xf16> -> tensor<64x64xf32>
 # In a reproducer's TTGIR, a layout follows each element type.
