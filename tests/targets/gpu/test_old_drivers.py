@@ -25,10 +25,10 @@ def beside(tmp_path, monkeypatch):
         flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", f"-DVERSION={version}"]
         subprocess.run(["cc", *flags, source, "-o", library], check=True)
         monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=os.pathsep)
-        monkeypatch.setattr(launching, "compilers", pool)
         return pool
 
-    yield install
+    with launching.launching_in(pool):
+        yield install
     pool.close()
 
 
