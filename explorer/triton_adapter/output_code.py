@@ -14,7 +14,7 @@ from triton.compiler import ASTSource
 from explorer.triton_adapter import old_output_code
 from explorer.triton_adapter.calls import KernelCall
 from explorer.triton_adapter.interception import Listener
-from explorer.triton_adapter.patching import on_import, wrapping
+from explorer.triton_adapter.patching import holding, on_import, wrapping
 
 _GPUS = ("cuda", "hip")
 
@@ -30,7 +30,11 @@ def without_gpu(listener: Listener) -> Iterator[None]:
 
     @contextmanager
     def launching(heuristics: Any) -> Iterator[None]:
-        with wrapping(heuristics.CachingAutotuner, "run", run), old_output_code.with_grids(heuristics):
+        with (
+            wrapping(heuristics.CachingAutotuner, "run", run),
+            wrapping(heuristics, "_persistent_reduction_configs", _as_beside_a_gpu),
+            old_output_code.with_grids(heuristics),
+        ):
             yield
 
     patches: dict[str, Callable[[Any], AbstractContextManager[object]]] = {
@@ -72,6 +76,12 @@ def _load(usual: Callable[..., Any], compiler: Any, name: str, source: str, devi
     from torch._inductor.codecache import PyCodeCache
 
     return getattr(PyCodeCache.load(old_output_code.modernised(source)), name)
+
+
+def _as_beside_a_gpu(usual: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Inductor takes a machine with no CUDA for one with an Intel GPU, and gives it other configs."""
+    with holding(sys.modules["torch"].cuda, "is_available", lambda: True):
+        return usual(*args, **kwargs)
 
 
 def _call_once(

@@ -33,6 +33,41 @@ def test_its_kernel_has_inductors_signature_and_grid():
     )
 
 
+ROW_SUMS = """
+import triton
+import triton.language as tl
+from torch._inductor.runtime import triton_heuristics
+from torch._inductor.runtime.hints import DeviceProperties, ReductionHint
+
+@triton_heuristics.persistent_reduction(
+    size_hints={'x': 4096, 'r0_': 512},
+    reduction_hint=ReductionHint.INNER,
+    filename=__file__,
+    triton_meta={
+        'signature': {'rows': '*fp32', 'sums': '*fp32', 'xnumel': 'i32', 'XBLOCK': 'constexpr'},
+        'device': DeviceProperties(type='cuda', index=0, multi_processor_count=132, cc=90, warp_size=32),
+        'constants': {},
+        'configs': [{}],
+    },
+    inductor_meta={'grid_type': 'Grid1D', 'kernel_name': 'row_sums', 'mutated_arg_names': []},
+)
+@triton.jit
+def row_sums(rows, sums, xnumel, XBLOCK: tl.constexpr):
+    x = tl.program_id(0) * XBLOCK + tl.arange(0, XBLOCK)
+    tl.store(sums + x, tl.sum(tl.load(rows + x[:, None] * 512 + tl.arange(0, 512)), 1))
+"""
+
+
+def test_a_reduction_has_the_config_that_it_has_beside_a_gpu():
+    with capture("cuda:90", run=False) as found:
+        from torch._inductor.async_compile import AsyncCompile
+
+        arrays = torch.zeros(4096, 512, device="cuda"), torch.zeros(4096, device="cuda")
+        AsyncCompile().triton("row_sums", ROW_SUMS).run(*arrays, 4096, stream=0)
+    (ex,) = found.explorations
+    assert (ex.constexprs["XBLOCK"], ex.variant.option_values["num_warps"]) == (2, 1)
+
+
 OLD_KERNEL = """
 import triton
 import triton.language as tl
