@@ -156,8 +156,10 @@ def measure(name, folder, seconds):
     kernel = with_configs_compiled(kernel, grid, args, kwargs)
     kernel[grid](*args, **kwargs)  # It is tuned as usual.
 
+    def launch():
+        return kernel[grid](*args, **kwargs)
+
     def timings(count):
-        launch = functools.partial(kernel[grid], *args, **kwargs)
         return [triton.testing.do_bench(launch, 10, 50, return_mode="median") for _ in range(count)]
 
     start = explorer.explore(kernel, "cuda")[grid](*args, **kwargs)
@@ -165,10 +167,10 @@ def measure(name, folder, seconds):
     found = start.tune(seconds)
     took, stock = time.perf_counter() - began, timings(3)
     with explorer.use(found.best), warnings.catch_warnings(action="error", category=explorer.VariantNotUsed):
-        used, compiled = timings(5), kernel[grid](*args, **kwargs)
-    if found.changes:  # With clusters, Triton 3.6 gives other code at each compile.
-        assert compiled.metadata.num_ctas == found.best.variant.option_values["num_ctas"]
-        assert compiled.metadata.num_ctas > 1 or compiled.asm["ptx"] == found.best.stages["ptx"]
+        used, compiled = timings(5), launch()
+    if found.changes:
+        assert compiled.asm["ptx"] == found.best.stages["ptx"]
+        assert compiled.metadata.ptx_options == found.best.program.options.get("ptx_options")
     stock += timings(3)
     gain, noise = statistics.median(stock) / statistics.median(used), max(stock) / min(stock) - 1
     print(
@@ -178,6 +180,11 @@ def measure(name, folder, seconds):
         *(f"\n    {note}" for note in found.notes if not note.startswith("No independent")),
         flush=True,
     )
+    if found.changes:  # do_bench clears the L2 cache before each launch, and a model may not.
+        back_to_back = functools.partial(triton.testing.do_bench_cudagraph, launch, return_mode="median")
+        usual = back_to_back()
+        with explorer.use(found.best):
+            print(f"    {usual / back_to_back():.3f}× back to back", flush=True)
     return gain
 
 

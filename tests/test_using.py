@@ -303,7 +303,7 @@ def test_what_no_launch_could_use_is_refused():
 def test_a_gpus_launch_facts_are_the_variants():
     """Triton's compiler needs no card, so this asks for what a launch would."""
     ex = explored("matmul", "cuda:90", m=128, n=128, k=128, dtype=np.float16)
-    variant = ex.without("tritongpu-pipeline").with_options(num_warps=8)
+    variant = ex.without("tritongpu-pipeline").with_options(num_warps=8, ptx_options="--def-load-cache=cs")
     target, bound = ex.variant.target, ex.variant.origin.launch.bind({})
     signature = signature_of(kernels.matmul, target.backend(), bound.snapshot.values)
     source = ast_source(kernels.matmul, signature.types, signature.constants, signature.hints)
@@ -312,6 +312,7 @@ def test_a_gpus_launch_facts_are_the_variants():
     assert compiled.asm["ptx"] == variant.stages["ptx"]
     assert compiled.metadata.shared == variant.resources["shared_memory"] != stock.metadata.shared
     assert (compiled.metadata.num_warps, compiled.name) == (8, "matmul")
+    assert "LDG.E.EF" in compiled.asm["sass"] and "LDG.E.EF" not in stock.asm["sass"]  # Evict first.
     assert set(stock.metadata._fields) <= set(compiled.metadata._fields)
     assert triton.compile(source, target=target.triton_target).asm["ptx"] == stock.asm["ptx"]
 

@@ -14,7 +14,7 @@ import explorer
 from explorer import targets
 from explorer.cli import main
 from explorer.frontend.program import Program
-from explorer.investigations.tune import changes, search, stale
+from explorer.investigations.tune import candidates, changes, search, stale
 from explorer.running import references
 from explorer.targets.gpu import cards, driver, roles
 from explorer.triton_adapter.actions import Passes
@@ -275,10 +275,35 @@ def test_near_values_go_first_and_configs_that_the_autotuner_has_seen_lose_go_la
     assert (hopes[other] > hopes["num_warps=32"]) == is_tuned
 
 
-@pytest.mark.parametrize("target", ["cuda:80", "cuda:90", "hip:gfx942"])
-def test_clusters_are_searched_where_the_card_has_them(target):
-    moves = changes.Space(explored("add", target).variant, {}).moves
-    assert any("num_ctas" in move.changes.settings for move in moves) == (target == "cuda:90")
+def values_searched(ex, name, **lists):
+    moves = changes.Space(ex.variant, lists).moves
+    return [move.changes.settings[name] for move in moves if name in move.changes.settings]
+
+
+def test_clusters_are_searched_only_if_listed():
+    assert not values_searched(explored("add", "cuda:90"), "num_ctas")
+    assert values_searched(explored("add", "cuda:90"), "num_ctas", num_ctas=[2]) == [2]
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda:90", "hip:gfx942"])
+def test_options_of_ptxas_are_searched_for_nvidia_alone(target):
+    assert bool(values_searched(explored("add", target), "ptx_options")) == (target == "cuda:90")
+
+
+def test_the_users_own_options_of_ptxas_stay(monkeypatch):
+    ex = explored("add", "cuda:90")
+    assert not values_searched(ex.with_options(ptx_options="-O1"), "ptx_options")
+    assert values_searched(ex, "ptx_options", ptx_options=["-O1"]) == ["-O1"]
+    monkeypatch.setenv("PTXAS_OPTIONS", "-O1")
+    assert not values_searched(explored("add", "cuda:90"), "ptx_options")
+
+
+def test_the_same_ptx_is_other_code_under_other_options_of_ptxas(monkeypatch):
+    monkeypatch.setattr(candidates, "ask", lambda *args: None)  # A timer needs a card.
+    with candidates.building(explored("add", "cuda:90").variant) as builder:
+        settings = [{}, {"num_stages": 2}, {"ptx_options": "--def-load-cache=cs"}]
+        built = [builder.build(changes.Changes(each)) for each in settings]
+    assert [each.status for each in built] == ["timed", "same code", "timed"]
 
 
 @pytest.mark.versions

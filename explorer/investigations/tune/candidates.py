@@ -97,7 +97,8 @@ class Builder:
             return
         candidate.idle_steps = frozenset(step.id for step in trace.steps if step.enabled and not step.changed)
         text = [step.text for step in trace.steps if step.stage != "sass"][-1]
-        code = hashlib.sha256("\n".join(Listing(text).rows).encode()).digest(), inputs.grid
+        digest = hashlib.sha256("\n".join(Listing(text).rows).encode()).digest()
+        code = digest, inputs.grid, program.options.get("ptx_options")  # They do not show in the PTX.
         if (twin := self._by_code.setdefault(code, candidate)) is not candidate:
             candidate.twin = twin
             candidate.refuse("same code", f"As with {str(twin.changes) or 'no change'}.")

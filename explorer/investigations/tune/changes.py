@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +14,9 @@ from explorer.targets.base import Option
 from explorer.variants.variant import Variant
 
 # These change how the work is done, and never what is computed.
-_OPTIONS = ("preset", "num_warps", "num_stages", "num_ctas", "maxnreg")
+# `num_ctas` is left to the user's lists: with clusters, a later compile may not give the code that won.
+_OPTIONS = ("preset", "num_warps", "num_stages", "maxnreg")
+_PTXAS_OPTIONS = ("--register-usage-level=10", "--def-load-cache=cs")
 
 # What an untried move is expected to do to the time, which decides only what is tried first.
 _REPAIR, _GUESS, _BEATEN = 0.5, 0.95, 1.04
@@ -78,12 +79,12 @@ class Space:
         for name, values in lists.items():
             yield from _in_turn(({name: value} for value in values), _REPAIR if name == "preset" else _GUESS)
         for option in (each for each in start.options if each.name in _OPTIONS and each.name not in lists):
-            # IR with no Python has its number of warps built in, and not every card has clusters.
-            with suppress(ValueError):
-                start.origin.check_names(start.target, [option.name])
-                if option.name == "num_ctas":
-                    start.with_settings({"num_ctas": 2})
+            if _can_set(start, option.name):
                 yield from _outwards(option, self._values[option.name])
+        own = start.program.options.get("ptx_options") or dict(start.program.knobs).get("PTXAS_OPTIONS")
+        is_free = not own and "ptx_options" not in lists
+        if start.target.name.startswith("cuda") and is_free and _can_set(start, "ptx_options"):
+            yield from _in_turn(({"ptx_options": each} for each in _PTXAS_OPTIONS), _GUESS)
 
     def _configs(self, start: Variant) -> Iterator[Move]:
         """An autotuner that has chosen has seen the rest lose, though not beside our other changes."""
@@ -111,6 +112,15 @@ class Space:
         """What can be taken back alone. The constexprs of an autotuner's config stand or fall together."""
         alone = [{name} for name in (*changes.settings, *changes.switches) if name not in self._together]
         return [*alone, *filter(None, [self._together & changes.settings.keys()])]
+
+
+def _can_set(start: Variant, option: str) -> bool:
+    """IR with no Python has some built in, such as its number of warps."""
+    try:
+        start.origin.check_names(start.target, [option])
+    except ValueError:
+        return False
+    return True
 
 
 def _in_turn(settings: Iterable[Mapping[str, Any]], hope: float) -> Iterator[Move]:
