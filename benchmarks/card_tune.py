@@ -180,11 +180,6 @@ def measure(name, folder, seconds):
         *(f"\n    {note}" for note in found.notes if not note.startswith("No independent")),
         flush=True,
     )
-    if found.changes:  # do_bench clears the L2 cache before each launch, and a model may not.
-        back_to_back = functools.partial(triton.testing.do_bench_cudagraph, launch, return_mode="median")
-        usual = back_to_back()
-        with explorer.use(found.best):
-            print(f"    {usual / back_to_back():.3f}× back to back", flush=True)
     return gain
 
 

@@ -312,6 +312,7 @@ def test_a_gpus_launch_facts_are_the_variants():
     assert compiled.asm["ptx"] == variant.stages["ptx"]
     assert compiled.metadata.shared == variant.resources["shared_memory"] != stock.metadata.shared
     assert (compiled.metadata.num_warps, compiled.name) == (8, "matmul")
+    assert compiled.metadata.ptx_options == variant.program.options["ptx_options"]
     assert "LDG.E.EF" in compiled.asm["sass"] and "LDG.E.EF" not in stock.asm["sass"]  # Evict first.
     assert set(stock.metadata._fields) <= set(compiled.metadata._fields)
     assert triton.compile(source, target=target.triton_target).asm["ptx"] == stock.asm["ptx"]
