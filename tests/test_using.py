@@ -318,6 +318,17 @@ def test_a_gpus_launch_facts_are_the_variants():
     assert triton.compile(source, target=target.triton_target).asm["ptx"] == stock.asm["ptx"]
 
 
+@pytest.mark.versions
+def test_a_launch_keeps_options_for_ptxas_that_the_variant_never_saw():
+    variant = explored("add", "cuda:90").with_options(ptx_options="--def-load-cache=cs", num_warps=2).variant
+    target, values = variant.target, variant.origin.launch.bind({}).snapshot.values
+    signature = signature_of(kernels.add, target.backend(), values)
+    source = ast_source(kernels.add, signature.types, signature.constants, signature.hints)
+    with pytest.warns(explorer.VariantNotUsed, match="keeps its own options for ptxas"):
+        compiled = compile_with(Recipe.of(variant), source, target.triton_target, {"ptx_options": "-O1"})
+    assert (compiled.metadata.ptx_options, compiled.metadata.num_warps) == ("-O1", 2)
+
+
 def test_a_launch_is_judged_once_whatever_its_arguments_are():
     judged = []
     decision = _remembering(judged.append)

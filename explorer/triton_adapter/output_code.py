@@ -78,10 +78,17 @@ def _load(usual: Callable[..., Any], compiler: Any, name: str, source: str, devi
     return getattr(PyCodeCache.load(old_output_code.modernised(source)), name)
 
 
-def _as_beside_a_gpu(usual: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _as_beside_a_gpu(
+    usual: Callable[..., Any],
+    size_hints: Any,
+    reduction_hint: Any = False,
+    inductor_meta: Any = None,
+    triton_meta: Any = None,
+) -> Any:
     """Inductor takes a machine with no CUDA for one with an Intel GPU, and gives it other configs."""
-    with holding(sys.modules["torch"].cuda, "is_available", lambda: True):
-        return usual(*args, **kwargs)
+    is_for_gpu = bool(triton_meta) and triton_meta["device"].type in _GPUS
+    with holding(sys.modules["torch"].cuda, "is_available", lambda: is_for_gpu):
+        return usual(size_hints, reduction_hint, inductor_meta, triton_meta)
 
 
 def _call_once(

@@ -47,7 +47,8 @@ def has_constexprs(recipe: Recipe, source: Any) -> bool:
 def compile_with(recipe: Recipe, source: Any, target: GPUTarget, options: Mapping[str, Any]) -> Any:
     """A `CompiledKernel`. It is Triton's own, after a warning, where the variant does not work."""
     try:
-        return _compile(recipe, source, target, {**options, **_options_for(recipe, source)})
+        changed = _sparing_ptxas_options(recipe, _options_for(recipe, source), options)
+        return _compile(recipe, source, target, {**options, **changed})
     except _Unusable as reason:
         stock = substitution.stock_compile(source, target=target, options=options)
         if recipe.target.why_not_loadable(stock.metadata) is None:  # Or else it is not the variant's fault.
@@ -65,6 +66,22 @@ def _options_for(recipe: Recipe, source: Any) -> dict[str, Any]:
         and (name not in written.options or written.options[name] != value)
         and (is_sized_alike or name not in _SIZING)
     }
+
+
+def _sparing_ptxas_options(
+    recipe: Recipe, changed: dict[str, Any], launched: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Those that the variant's author never saw may change results, as --fmad does, so they stay."""
+    own = launched.get("ptx_options")
+    seen = recipe.written.options.get("ptx_options"), dict(recipe.program.knobs or ()).get("PTXAS_OPTIONS")
+    if not own or own in (*seen, changed.get("ptx_options", own)):
+        return changed
+    recipe.warn(
+        "ptxas",
+        f"This launch of {recipe.name} keeps its own options for ptxas, {own!r}. "
+        "It gets the variant's other changes.",
+    )
+    return changed | {"ptx_options": own}
 
 
 def _compile(recipe: Recipe, source: Any, triton_target: GPUTarget, options: dict[str, Any]) -> Any:

@@ -68,6 +68,19 @@ def test_a_reduction_has_the_config_that_it_has_beside_a_gpu():
     assert (ex.constexprs["XBLOCK"], ex.variant.option_values["num_warps"]) == (2, 1)
 
 
+@without_gpu
+def test_a_reduction_for_the_cpu_has_the_config_that_it_has_outside_a_capture():
+    from torch._inductor.codecache import PyCodeCache
+
+    def configs(comment):
+        module = PyCodeCache.load(ROW_SUMS.replace("type='cuda'", "type='cpu'") + comment)
+        return [str(config) for config in module.row_sums.configs]
+
+    with capture():
+        inside = configs("# inside")
+    assert inside == configs("# outside")
+
+
 OLD_KERNEL = """
 import triton
 import triton.language as tl

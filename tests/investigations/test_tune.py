@@ -285,6 +285,13 @@ def test_clusters_are_searched_only_if_listed():
     assert values_searched(explored("add", "cuda:90"), "num_ctas", num_ctas=[2]) == [2]
 
 
+def test_a_configs_clusters_can_be_taken_back_alone():
+    tuned = triton.autotune([triton.Config({"BLOCK": 32 * n}, num_ctas=n) for n in (1, 2)], ["n"])(copy)
+    x = kernels.normal(20)
+    space = changes.Space(explorer.explore(tuned, "cuda:90")[(1,)](x, 0 * x, 20).variant, {})
+    assert space.parts(changes.Changes({"BLOCK": 64, "num_ctas": 2})) == [{"num_ctas"}, {"BLOCK"}]
+
+
 @pytest.mark.parametrize("target", ["cpu", "cuda:90", "hip:gfx942"])
 def test_options_of_ptxas_are_searched_for_nvidia_alone(target):
     assert bool(values_searched(explored("add", target), "ptx_options")) == (target == "cuda:90")

@@ -14,9 +14,8 @@ from explorer.targets.base import Option
 from explorer.variants.variant import Variant
 
 # These change how the work is done, and never what is computed.
-# `num_ctas` is left to the user's lists: with clusters, a later compile may not give the code that won.
-_OPTIONS = ("preset", "num_warps", "num_stages", "maxnreg")
-_PTXAS_OPTIONS = ("--register-usage-level=10", "--def-load-cache=cs")
+_OPTIONS = ("preset", "num_warps", "num_stages", "num_ctas", "maxnreg", "ptx_options")
+_ONLY_IF_LISTED = "num_ctas"  # With clusters, a later compile may not give the code that won.
 
 # What an untried move is expected to do to the time, which decides only what is tried first.
 _REPAIR, _GUESS, _BEATEN = 0.5, 0.95, 1.04
@@ -79,12 +78,12 @@ class Space:
         for name, values in lists.items():
             yield from _in_turn(({name: value} for value in values), _REPAIR if name == "preset" else _GUESS)
         for option in (each for each in start.options if each.name in _OPTIONS and each.name not in lists):
-            if _can_set(start, option.name):
+            if option.name == _ONLY_IF_LISTED or not _can_set(start, option.name):
+                continue
+            if option.name != "ptx_options":
                 yield from _outwards(option, self._values[option.name])
-        own = start.program.options.get("ptx_options") or dict(start.program.knobs).get("PTXAS_OPTIONS")
-        is_free = not own and "ptx_options" not in lists
-        if start.target.name.startswith("cuda") and is_free and _can_set(start, "ptx_options"):
-            yield from _in_turn(({"ptx_options": each} for each in _PTXAS_OPTIONS), _GUESS)
+            elif not self._values[option.name] and "PTXAS_OPTIONS" not in dict(start.program.knobs or ()):
+                yield from _in_turn(({option.name: each} for each in option.choices if each), _GUESS)
 
     def _configs(self, start: Variant) -> Iterator[Move]:
         """An autotuner that has chosen has seen the rest lose, though not beside our other changes."""

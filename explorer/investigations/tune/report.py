@@ -84,7 +84,9 @@ class Tuning(Report):
     @property
     def _headline(self) -> str:
         if not self.tries:
-            return f"No variant was tried in that time. A launch takes {duration(self.seconds)}."
+            return (
+                f"No variant was tried in that time: give it longer. A launch takes {duration(self.seconds)}."
+            )
         if not self.changes:
             bar = f"the kernel as it is, at {duration(self.seconds)}, by a steady {LEAST_GAIN:.0%} or more"
             return f"Nothing that was tried beats {bar}."

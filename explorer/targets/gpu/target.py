@@ -15,7 +15,7 @@ from explorer.triton_adapter import actions, catalogue, knobs, recording, whole_
 from explorer.triton_adapter.backends import TRITON_VERSION, make_backend, parse_options
 from explorer.triton_adapter.plugin import GPUTarget
 
-_CHOICES = {
+_COUNTS = {
     "num_warps": (1, 2, 4, 8, 16, 32),
     "num_stages": (1, 2, 3, 4, 5, 6),
     "num_ctas": (1, 2, 4, 8),
@@ -24,6 +24,7 @@ _CHOICES = {
     "matrix_instr_nonkdim": (0, 16, 32),
     "kpack": (1, 2),
 }
+_CHOICES = {**_COUNTS, "ptx_options": (None, "--register-usage-level=10", "--def-load-cache=cs")}
 _NOT_A_CHOICE = ("warp_size", "max_num_imprecise_acc_default", "fpsan_homomorphic_casts")
 _TO_TTGIR = "convert-triton-to-tritongpu"
 _MLIR_STAGES = {"ttir": "ttir", "ttgir": "ttgir", "llir": "llvm-mlir"}
@@ -55,7 +56,7 @@ class BackendTarget(Target):
 
     def settled(self, options: Mapping[str, Any]) -> actions.Options:
         """Every option with the value that the backend gives it, in a form that can be a cache key."""
-        for name in _CHOICES.keys() & options.keys():
+        for name in _COUNTS.keys() & options.keys():
             if options[name] is not None and not (
                 isinstance(options[name], int) and 0 <= options[name] < 2**31
             ):
