@@ -82,7 +82,7 @@ class Space:
                 continue
             if option.name != "ptx_options":
                 yield from _outwards(option, self._values[option.name])
-            elif not self._values[option.name] and "PTXAS_OPTIONS" not in dict(start.program.knobs or ()):
+            elif not self._values[option.name] and "PTXAS_OPTIONS" not in dict(start.compiler.knobs):
                 yield from _in_turn(({option.name: each} for each in option.choices if each), _GUESS)
 
     def _configs(self, start: Variant) -> Iterator[Move]:
